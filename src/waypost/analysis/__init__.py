@@ -1,0 +1,1 @@
+"""Robustness measures, fronts, stability, sensitivity and scenario discovery."""

@@ -1,0 +1,1 @@
+"""What an analyst declares, and the batched simulator that every method sees."""

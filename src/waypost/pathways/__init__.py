@@ -1,0 +1,1 @@
+"""Metro maps, tipping points, signposts, look-ahead and advice."""

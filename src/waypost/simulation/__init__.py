@@ -1,0 +1,1 @@
+"""Scenarios, policies, the one rollout and the workers that run it."""

@@ -1,0 +1,1 @@
+"""The study file, its stages and its results folder."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -25,7 +26,8 @@ def keep_compiled_code() -> None:
 
 def _named(spaces: Mapping[str, Space], codes: Array) -> dict[str, Array]:
     return {
-        name: codes[i].astype(jnp.int32) if space.discrete else codes[i] for i, (name, space) in enumerate(spaces.items())
+        name: codes[i].astype(jnp.int32) if space.discrete else codes[i]
+        for i, (name, space) in enumerate(spaces.items())
     }
 
 
@@ -94,7 +96,9 @@ class JaxSimulator(Simulator):
     def step(self, world: World, state: Leaves, action: Array, t: Array, live: Array) -> tuple[Leaves, Sequence[Array]]:
         def one(constants: Leaves, key: Array, old: Leaves, action: Array, live: Array) -> tuple[Leaves, list[Array]]:
             scenario = self._scenario.unflatten(constants)
-            after, values = self.model.step(self._state.unflatten(old[:-1]), self._action(action), scenario, _key(key, t + 1))
+            after, values = self.model.step(
+                self._state.unflatten(old[:-1]), self._action(action), scenario, _key(key, t + 1)
+            )
             new = self._leaves(after)
             if self.model.defines("done"):
                 new = tuple(jnp.where(live, leaf, kept) for leaf, kept in zip(new, old, strict=False))
@@ -119,3 +123,38 @@ class JaxSimulator(Simulator):
         if not self.model.defines("done"):
             return None
         return self._each(lambda one: jnp.asarray(self.model.done(one), bool), state)
+
+    @cached_property
+    def on_host(self) -> Simulator:
+        return _OnHost(self)
+
+
+class _OnHost(Simulator):
+    """A JAX model behind NumPy arrays. Each method compiles once for each shape of grid."""
+
+    def __init__(self, traced: JaxSimulator) -> None:
+        self.spec, self.block = traced.spec, traced.block
+        self._compiled = {
+            name: jax.jit(getattr(traced, name)) for name in ("prepare", "reset", "step", "observe", "allowed", "done")
+        }
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        return jax.device_get(self._compiled[method](*arguments))
+
+    def prepare(self, codes: Array) -> Any:
+        return self._call("prepare", codes)
+
+    def reset(self, world: World) -> Any:
+        return self._call("reset", world)
+
+    def step(self, world: World, state: Leaves, action: Array, t: Array, live: Array) -> Any:
+        return self._call("step", world, state, action, t, live)
+
+    def observe(self, state: Leaves) -> Array:
+        return self._call("observe", state)
+
+    def allowed(self, state: Leaves) -> Array | None:
+        return self._call("allowed", state)
+
+    def done(self, state: Leaves) -> Array | None:
+        return self._call("done", state)

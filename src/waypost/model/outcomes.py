@@ -18,6 +18,8 @@ class Outcome:
 
     unit: str = ""
     over_time: OverTime = "sum"
+    objective: bool = True
+    """False leaves the outcome out of a method's objectives unless the method names it."""
 
     sign: ClassVar[int] = 0
     """+1 if more is better, -1 if less is, 0 if neither."""

@@ -76,3 +76,8 @@ class Simulator(ABC):
     def done(self, state: Leaves) -> Array | None:
         """Which runs have ended, bool [P, S]; None if the model never ends early."""
         return None
+
+    @property
+    def on_host(self) -> "Simulator":
+        """The same simulator taking and returning NumPy arrays."""
+        return self

@@ -67,7 +67,9 @@ class Real:
         return np.asarray(np.clip(np.floor(codes) if self.discrete else codes, low, high), dtype=float)
 
     def holds(self, codes: Floats) -> NDArray[np.bool_]:
-        return np.asarray((codes >= self.low) & (codes <= self.high) & ((codes == np.floor(codes)) | (not self.discrete)))
+        return np.asarray(
+            (codes >= self.low) & (codes <= self.high) & ((codes == np.floor(codes)) | (not self.discrete))
+        )
 
     def encode(self, value: Any) -> float:
         """The code of a value, or of its text."""

@@ -54,7 +54,14 @@ class Spec:
     @property
     def objectives(self) -> list[str]:
         """The outcomes that are optimised unless a method says otherwise."""
-        return [name for name, outcome in self.outcomes.items() if isinstance(outcome, Minimize | Maximize)]
+        return [
+            name for name, each in self.outcomes.items() if isinstance(each, Minimize | Maximize) and each.objective
+        ]
+
+    @property
+    def default_action(self) -> list[float]:
+        """The codes [L] of the idle action or, without one, of the nominal levers."""
+        return self.encode_action({}) if self.idle is None else list(self.idle)
 
     def position(self, outcome: str) -> int:
         """Where an outcome lies on the K axis."""

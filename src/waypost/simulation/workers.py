@@ -1,0 +1,107 @@
+"""Threads, processes and Dask clusters, behind one ordered map."""
+
+import hashlib
+import os
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from waypost.errors import InputError, ModelError, WaypostError
+
+T = TypeVar("T")
+LOSSES = 3
+"""How often in a row workers may die before the model is blamed."""
+
+_kept: dict[str, Any] = {}
+
+
+class Parcel:
+    """Something that a worker unpacks once and then keeps."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        try:
+            self._bytes = cloudpickle.dumps(make)
+        except Exception as error:
+            raise ModelError(
+                f"the model cannot be sent to workers ({error}); open such things in step, or use 1 worker"
+            ) from error
+        self._digest = hashlib.sha256(self._bytes).hexdigest()
+
+    def open(self) -> Any:
+        if (content := _kept.get(self._digest)) is None:
+            try:
+                content = pickle.loads(self._bytes)()
+            except Exception as error:
+                raise ModelError(
+                    f"a worker could not load the model ({error!r}); install what it needs there"
+                ) from error
+            _kept.clear()
+            _kept[self._digest] = content
+        return content
+
+
+def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+    """The results of the futures that `submit` makes, with few enough pending that results do not pile up."""
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iterator[Any]:
+    """Map in reusable processes. When one dies, what is unfinished goes to fresh ones."""
+    from joblib.externals.loky import get_reusable_executor
+
+    done = losses = 0
+    while done < len(items):
+        pool = get_reusable_executor(workers, timeout=300, initializer=_follow, initargs=(os.getpid(),))
+        try:
+            for result in in_order(lambda item: pool.submit(call, item), items[done:], 4 * workers):  # noqa: B023
+                done, losses = done + 1, 0
+                yield result
+        except BrokenExecutor as error:
+            if (losses := losses + 1) == LOSSES:
+                raise ModelError(
+                    f"workers died {LOSSES} times in a row; the model may crash or run out of memory"
+                ) from error
+        except (Exception, KeyboardInterrupt):
+            pool.shutdown(wait=False, kill_workers=True)  # they may be busy or hung
+            raise
+
+
+def _follow(parent: int) -> None:
+    """End this worker when its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def connect(cluster: Any) -> Any:
+    """A Dask client for an address. A client is passed through."""
+    if not isinstance(cluster, str):
+        return cluster
+    try:
+        from distributed import Client
+    except ImportError:
+        raise WaypostError('a cluster needs Dask; install Waypost with its "dask" extra') from None
+    try:
+        return Client(cluster, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {cluster} ({error}); check the address") from None

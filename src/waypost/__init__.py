@@ -1,9 +1,8 @@
 """Robust plans, adaptive policies and metro maps for decisions under deep uncertainty."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from waypost.api import *  # noqa: F403
+import lazy_loader
 
 __version__ = "0.1.0"
+
+# The public names are in __init__.pyi. Each is imported on first use, so `import waypost` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

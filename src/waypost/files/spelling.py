@@ -76,3 +76,8 @@ def parse_dates(cells: "pd.Series[str]") -> NDArray[np.datetime64]:
             dates[other] = pd.to_datetime(cells[other], format="mixed", errors="coerce").dt.as_unit("s")
     _refuse(dates.isna() & (cells != ""), "is not a date; write one such as 2020-03-31")
     return np.asarray(dates.to_numpy("datetime64[s]"))
+
+
+def readable(value: float) -> str:
+    """A number for reading: three significant figures, and no exponent in everyday sizes."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value + 0:.3g}"

@@ -39,6 +39,8 @@ class Model:
     """Sentences that the report must show, such as which inputs are dated."""
     files: Sequence[str | PathLike[str]] = ()
     """Files that the results depend on and that Python does not open itself, such as an external program's."""
+    transferable: bool = True
+    """False if the state holds its scenario, so that it cannot be stepped under another."""
     timeout: float | None = None
     """The seconds after which one call of a plain-Python model counts as hung."""
 
@@ -102,7 +104,8 @@ class Model:
             if len(periods) != self.horizon or not all(periods):
                 raise InputError(f"periods must hold a list of labels for each of the {self.horizon} steps")
             parts = dict(self.uncertainties), dict(levers), dict(self.outcomes)
-            spec = Spec(self.name, *parts, list(observations), dates, lengths, periods, None, list(self.notes))
+            spec = Spec(self.name, *parts, list(observations), dates, lengths, periods, None)
+            spec = replace(spec, notes=list(self.notes), transferable=self.transferable)
             with at("idle"):
                 return spec if self.idle is None else replace(spec, idle=spec.encode_action(self.idle))
 

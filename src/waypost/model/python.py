@@ -1,12 +1,10 @@
 """The batched simulator of a plain-Python model: a loop over the grid."""
 
 import threading
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
 from operator import itemgetter
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -16,6 +14,7 @@ from numpy.typing import NDArray
 from waypost.errors import ModelError
 from waypost.model.base import Model, observation_names, outcome_mismatch
 from waypost.model.isolation import Noise, copied, global_generators_kept, with_patience
+from waypost.model.loading import describe_error
 from waypost.model.simulator import Array, Leaves, RunError, Simulator, World
 from waypost.model.spaces import Floats, Space
 from waypost.model.spec import ACTION
@@ -41,15 +40,7 @@ def _dicts(spaces: Mapping[str, Space], codes: Floats) -> list[dict[str, Any]]:
 
 
 def _cause(error: BaseException) -> str:
-    if isinstance(error, Unusable):
-        return str(error)
-    frames = [
-        each
-        for each in traceback.extract_tb(error.__traceback__)
-        if Path(__file__).parent != Path(each.filename).parent
-    ]
-    place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
-    return f"raised {type(error).__name__}: {' '.join(str(error).split())}{place}"
+    return str(error) if isinstance(error, Unusable) else f"raised {describe_error(error)}"
 
 
 class PythonSimulator(Simulator):

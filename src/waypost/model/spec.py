@@ -40,6 +40,8 @@ class Spec:
     """The codes [L] of the do-nothing action, if there is one."""
     notes: Sequence[str] = ()
     """What the report must say about the model."""
+    transferable: bool = True
+    """Whether a state may be stepped under another scenario than the one it came from."""
 
     @property
     def horizon(self) -> int:

@@ -1,6 +1,13 @@
 """The error for a run that failed, with all that is needed to repeat it."""
 
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 from waypost.errors import ModelError
+from waypost.files.write import write_csv
 from waypost.model.simulator import RunError
 from waypost.simulation.policy import Policy
 from waypost.simulation.scenarios import Scenarios
@@ -15,6 +22,19 @@ class RunFailed(ModelError):
 
     def __str__(self) -> str:
         return self.message
+
+    def keep(self, folder: Path, model: object, options: Mapping[str, Any]) -> None:
+        """Store the run in `folder`, and add the command that repeats it to the message."""
+        self.policy.save(folder)
+        write_csv(folder / "scenario.csv", self.scenario.table().assign(noise=self.scenario.noise))
+        if not isinstance(model, str):
+            self.message += "; repeat it with wp.simulate(model, error.policy, error.scenario)"
+            return
+        words = ["waypost", "simulate", model, "--policy", folder, "--scenarios", folder / "scenario.csv"]
+        for name, value in options.items():
+            words += ["--option", f"{name}={json.dumps(value)}"]
+        words += ["--seed", self.scenario.seed, "--out", folder / "repeated.csv"]
+        self.message += f"; repeat it with: {shlex.join(map(str, words))}"
 
     @classmethod
     def of(cls, error: RunError, policy: Policy, scenarios: Scenarios) -> "RunFailed":

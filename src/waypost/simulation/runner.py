@@ -12,6 +12,7 @@ import numpy as np
 
 from waypost.errors import InputError
 from waypost.model.base import Model
+from waypost.model.loading import send_own_modules_by_value
 from waypost.model.simulator import RunError
 from waypost.simulation.failure import RunFailed
 from waypost.simulation.host import PrefixCache, loop
@@ -127,12 +128,19 @@ class Runner:
             self.steps += steps
             yield result
 
+    def alone(self) -> "Runner":
+        """A twin that works in the calling thread and counts its own steps, but shares compiled code and cache."""
+        twin = copy(self)
+        twin.steps, twin._workers, twin.client = 0, 1, None
+        return twin
+
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.workers)
 
     @cached_property
     def _parcel(self) -> Parcel:
+        send_own_modules_by_value(self.model)
         return Parcel(partial(Runner, self.model, 1))
 
     @cached_property
@@ -208,9 +216,7 @@ class Runner:
 
 
 def _counted(runner: Runner, function: Callable[[Runner, T], R], item: T) -> tuple[R, int]:
-    """Do one item with a single-worker twin of the runner, which shares its compiled code and cache."""
-    twin = copy(runner)
-    twin.steps, twin._workers, twin.client = 0, 1, None
+    twin = runner.alone()
     return function(twin, item), twin.steps
 
 

@@ -3,11 +3,13 @@
 import hashlib
 import os
 import pickle
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -67,7 +69,9 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
 
     done = losses = 0
     while done < len(items):
-        pool = get_reusable_executor(workers, timeout=300, initializer=_follow, initargs=(os.getpid(),))
+        # Workers take their folder and import path when they start, so a change in either calls for new ones.
+        setting = os.getpid(), Path.cwd(), tuple(sys.path)
+        pool = get_reusable_executor(workers, timeout=300, initializer=_follow, initargs=setting)
         try:
             for result in in_order(lambda item: pool.submit(call, item), items[done:], 4 * workers):  # noqa: B023
                 done, losses = done + 1, 0
@@ -82,7 +86,7 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
             raise
 
 
-def _follow(parent: int) -> None:
+def _follow(parent: int, *_: object) -> None:
     """End this worker when its parent is killed."""
 
     def watch() -> None:

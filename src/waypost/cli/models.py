@@ -1,0 +1,56 @@
+"""The commands that work on one model."""
+
+import csv
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from waypost.cli.common import Cluster, ModelName, Options, Seed, Workers, parse_options
+from waypost.errors import InputError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def simulate(
+    model: ModelName,
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to write a row for each scenario.")],
+    plan: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="An action for each step, or one for all. Levers are a=1;b=2.")
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Stored policies, such as results/X/methods/Y.")
+    ] = None,
+    scenarios: Annotated[str, typer.Option(metavar="N|FILE|nominal", help="A count, a table, or nominal.")] = "100",
+    option: Options = None,
+    seed: Seed = 1,
+    workers: Workers = None,
+    cluster: Cluster = None,
+) -> None:
+    """Run a plan in many scenarios. By default the plan does nothing."""
+    from waypost import api
+    from waypost.cases import find_model
+    from waypost.simulation.policy import Policy
+    from waypost.simulation.runner import Runner
+    from waypost.simulation.scenarios import scenarios_from
+
+    if plan is not None and policy is not None:
+        raise InputError("both --plan and --policy are given; keep one")
+    if policy and not (policy / "policy.json").is_file():
+        raise InputError(f"{policy} holds no policy.json; give a method's folder in a results folder")
+    if out.is_dir() or (Path(scenarios).exists() and out.exists() and out.samefile(scenarios)):
+        raise InputError(f"--out {out} is a folder, or the file of scenarios; name a new CSV file")
+    options = parse_options(option)
+    runner = Runner(find_model(model, options), workers, cluster)
+    chosen = api.as_policy(runner, Policy.load(policy) if policy else _actions(plan, runner.spec.actions))
+    futures = scenarios_from(int(scenarios) if scenarios.lstrip("-").isdecimal() else scenarios, runner.spec, seed)
+    api.simulate_to_file(model, options, runner, chosen, futures, out)
+    typer.echo(f"Wrote {len(chosen) * len(futures):,} run{'s' * (len(chosen) * len(futures) > 1)} to {out}")
+
+
+def _actions(plan: str | None, named: list[str]) -> Any:
+    if plan is None or plan in named:
+        return plan
+    actions = [action.strip() for action in next(csv.reader([plan], skipinitialspace=True), [])]
+    return [parse_options(each.split(";")) if "=" in each and not named else each for each in actions]

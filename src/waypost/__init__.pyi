@@ -1,3 +1,4 @@
+from .analysis.robustness import robustness as robustness
 from .api import load as load
 from .api import run as run
 from .api import simulate as simulate

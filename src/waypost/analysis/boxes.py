@@ -1,0 +1,143 @@
+"""Boxes in the space of uncertainties, and how well they hold the failures.
+
+Each of U inputs is cut into at most B bins whose edges are round numbers. A box is a bool [U, B] of the bins inside
+it, so the limits that are printed are exactly the ones that were counted.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from waypost.model.spaces import Floats
+
+Bools = NDArray[np.bool_]
+Box = Bools
+BINS = 400
+WORTH_A_LIMIT = 0.005
+"""What a limit must add to a box's score to be worth reading."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One input. Bin i holds the category `labels[i]`, or the numbers from `edges[i - 1]` to below `edges[i]`."""
+
+    name: str
+    unit: str
+    edges: Floats
+    labels: Sequence[str] = ()
+    whole: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.labels) or len(self.edges) + 1
+
+
+def binned(column: "pd.Series[Any]", unit: str, ordered: bool) -> tuple[Axis, NDArray[Any]]:
+    """A column's axis and its rows' bins. No outcome is looked at."""
+    if not ordered:
+        codes, labels = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+        return Axis(str(column.name), unit, np.empty(0), [str(label) for label in labels]), codes
+    values = column.to_numpy(float)
+    ranked = np.sort(values)
+    marks = ranked[np.append(True, np.diff(ranked) > 0)]
+    whole = bool((marks == np.floor(marks)).all())
+    if len(marks) > BINS:
+        marks = np.unique(ranked[np.linspace(0, len(ranked) - 1, BINS).astype(int)])
+    edges = _roundest(marks[:-1], marks[1:])
+    return Axis(str(column.name), unit, edges, whole=whole), np.searchsorted(edges, values, "right")
+
+
+def _roundest(low: Floats, high: Floats) -> Floats:
+    """The numbers with the fewest digits that are above `low` and at most `high`."""
+    edges = high.copy()
+    if len(edges):
+        coarsest = -int(np.ceil(np.log10(max(-low[0], high[-1]))))
+        for digits in range(min(1 - int(np.floor(np.log10((high - low).min()))), 22), coarsest - 1, -1):
+            rounded = np.round((low + high) / 2, digits)
+            edges = np.where((rounded > low) & (rounded <= high), rounded, edges)
+    return edges
+
+
+class Limit(NamedTuple):
+    """One side of a box on one input: "low", "high" or "among"."""
+
+    axis: int
+    side: str
+
+
+@dataclass(frozen=True)
+class Cases:
+    """n runs: the bins [U, n] of their inputs, and whether each failed [n]."""
+
+    axes: Sequence[Axis]
+    bins: NDArray[np.int32]
+    failed: Bools
+
+    def __len__(self) -> int:
+        return len(self.failed)
+
+    def __getitem__(self, rows: Bools) -> "Cases":
+        return replace(self, bins=self.bins.compress(rows, 1), failed=self.failed[rows])
+
+    @property
+    def everything(self) -> Box:
+        """The box without limits."""
+        sizes = np.array([axis.size for axis in self.axes])
+        return np.arange(sizes.max()) < sizes[:, None]
+
+    def inside(self, box: Box) -> Bools:
+        rows = np.ones(len(self), bool)
+        for i in np.flatnonzero((box != self.everything).any(1)):
+            rows &= box[i].take(self.bins[i])
+        return rows
+
+    def count(self, box: Box) -> tuple[int, int]:
+        """The failures and the runs in a box."""
+        rows = self.inside(box)
+        return np.count_nonzero(rows & self.failed), np.count_nonzero(rows)
+
+    def score(self, failures: Any, runs: Any, density: float | None = None) -> Any:
+        """How good boxes with these counts are: the correlation between being inside and failing.
+
+        With a `density` to reach, boxes that reach it come first, by their coverage, and the others by their density.
+        """
+        failures, runs, n, total = np.asarray(failures, float), np.asarray(runs, float), len(self), self.failed.sum()
+        if density is not None:
+            reached = failures / np.maximum(runs, 1)
+            return np.where(reached >= density, 1 + failures / total, reached)
+        return (n * failures - runs * total) / np.sqrt(np.maximum(runs * (n - runs) * total * (n - total), 1))
+
+    def limits(self, box: Box) -> Iterator[tuple[Limit, Box]]:
+        """Each limit of a box, and the box without it."""
+        everything = self.everything
+        for i in np.flatnonzero((box != everything).any(1)).tolist():
+            size, held = self.axes[i].size, np.flatnonzero(box[i])
+            sides = {"low": slice(held[0]), "high": slice(held[-1], size)}
+            for side, bins in ({"among": slice(size)} if self.axes[i].labels else sides).items():
+                if not box[i, bins].all():
+                    wider = box.copy()
+                    wider[i, bins] = True
+                    yield Limit(i, side), wider
+
+    def p_value(self, box: Box, wider: Box) -> float:
+        """Fisher's exact test of whether runs in `box` fail more often than the others in `wider`."""
+        from scipy.stats import hypergeom
+
+        (failures, runs), (all_failures, all_runs) = self.count(box), self.count(wider)
+        return float(hypergeom.sf(failures - 1, all_runs, all_failures, runs)) if all_runs else 1.0
+
+    def pruned(self, box: Box, density: float | None = None) -> Box:
+        """Drop, weakest first, the limits that add little or that chance explains, given how many were tried."""
+        level = 0.01 / (2 * len(self.axes))
+        while True:
+            score = self.score(*self.count(box), density)
+            costs = [(score - self.score(*self.count(wider), density), wider) for _, wider in self.limits(box)]
+            costs.sort(key=lambda pair: pair[0])
+            weak = (wider for cost, wider in costs if cost < WORTH_A_LIMIT or self.p_value(box, wider) > level)
+            if (simpler := next(weak, None)) is None:
+                return box
+            box = simpler

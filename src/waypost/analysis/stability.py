@@ -62,7 +62,7 @@ def _pairs(spec: Spec, measures: Sequence[MeasureLike | Mapping[str, MeasureLike
     pairs = {}
     for each in measures:
         named = each if isinstance(each, Mapping) else dict.fromkeys(spec.objectives or spec.outcomes, each)
-        for name, measure in ({name: "worst-decile" for name in spec.objectives} | dict(named)).items():
+        for name, measure in (dict.fromkeys(spec.objectives, "worst-decile") | dict(named)).items():
             spec.position(name)
             parsed = Measure.parse(measure)
             pairs[name, parsed.name] = name, parsed

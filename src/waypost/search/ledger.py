@@ -16,7 +16,8 @@ from waypost.simulation.method import CHECKPOINT_SECONDS, Task
 from waypost.simulation.policy import Policy
 
 KEY_BYTES = 16
-FIRST_PIECE, PIECE_RUNS = 16, 500_000
+PIECE, COMPILED_PIECE, PIECE_RUNS = 16, 100, 500_000
+"""Policies are simulated in multiples of the first, or for a JAX model of the second, and in at most so many runs."""
 
 
 def keys_of(policy: Policy) -> list[bytes]:
@@ -32,7 +33,7 @@ class Ledger:
         self._task, self._goals, self._shared = task, goals, shared
         self._rows: dict[bytes, Floats] = {}
         """Robust values, then the steps and the seconds that they took."""
-        self._piece = FIRST_PIECE
+        self._piece = self._unit = COMPILED_PIECE if task.runner.simulator.traceable else PIECE
         self._unsaved = False
         self.steps = 0
         """The steps of all the runs asked for, whether simulated, shared with another plan or read back."""
@@ -68,9 +69,8 @@ class Ledger:
         self._shared.update(rows)
         self._unsaved = True
         # A slow model's generation goes in pieces, so that an interruption loses little. No value depends on them.
-        self._piece = max(
-            FIRST_PIECE, min(int(2 * CHECKPOINT_SECONDS / (seconds + 1e-9)), PIECE_RUNS // len(task.train))
-        )
+        most = min(2 * CHECKPOINT_SECONDS / (seconds + 1e-9), PIECE_RUNS / len(task.train))
+        self._piece = self._unit * max(1, int(most / self._unit))
         if task.checkpoint.due:
             self.save()
 

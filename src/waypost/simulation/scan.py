@@ -13,7 +13,10 @@ from waypost.simulation.policy import Arrays, Policy, Rule
 from waypost.simulation.rollout import Recording, Rollout, Runs, each_array
 from waypost.simulation.scenarios import Scenarios
 
-POLICY_BLOCK = 16
+HEIGHTS = {4: 1, 40: 16}
+"""The policies in a block, for grids of up to so many. Each height is compiled on its own, so there are few."""
+TALL = 100
+"""A block draws each scenario's noise once, which for a light model costs as much as running 30 policies."""
 
 
 def scan(
@@ -35,9 +38,10 @@ def scan(
 
 def block_shape(simulator: Simulator, policies: int, scenarios: int) -> tuple[int, int]:
     """The padded block for a grid. Blocks are whole SIMD vectors wide, so that every run is rounded alike."""
-    blocks = -(-scenarios // simulator.block)
-    width = -(-scenarios // blocks // 16) * 16 if blocks <= 2 else simulator.block
-    return (POLICY_BLOCK if policies > 4 else 1), width
+    height = next((height for most, height in HEIGHTS.items() if policies <= most), TALL)
+    widest = simulator.block // 2 if height == TALL else simulator.block  # to stay in the processor's cache
+    blocks = -(-scenarios // widest)
+    return height, -(-scenarios // blocks // 16) * 16 if blocks <= 4 else widest
 
 
 class Scanner:
@@ -49,7 +53,8 @@ class Scanner:
         ) -> Runs:
             return scan(simulator, rule, record, arrays, successors, World(simulator.prepare(codes), keys))
 
-        self._block: Any = jax.jit(block, static_argnums=(0, 1))
+        # XLA leaves half of a 512-bit vector unit idle unless asked; narrower processors ignore the request.
+        self._block: Any = jax.jit(block, static_argnums=(0, 1), compiler_options={"xla_cpu_prefer_vector_width": 512})
 
     def run(self, policy: Policy, scenarios: Scenarios, record: Collection[Recording], shape: tuple[int, int]) -> Runs:
         arrays = each_array(partial(_padded, shape[0]), dict(policy.arrays))

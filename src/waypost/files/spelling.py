@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+SMALL, PLAIN = 2_000, re.compile(r"(-?[0-9]{1,20}(\.[0-9]+)?)?")
+"""In a column this short, pandas takes far longer to set up than Python takes to read plain numbers."""
+
 
 @dataclass
 class BadCell(Exception):
@@ -44,6 +47,8 @@ def _refuse(bad: "pd.Series[Any]", cause: str) -> None:
 
 def parse_numbers(cells: "pd.Series[str]", mark: str | None) -> NDArray[np.float64]:
     """Numbers, with NaN for empty cells."""
+    if mark == "." and len(cells) <= SMALL and all(map(PLAIN.fullmatch, texts := cells.tolist())):
+        return np.array([float(text or "nan") for text in texts])
     filled = cells != ""
     if mark is None:
         twofold = cells.str.contains("[.,]") & cells.str.fullmatch(_number(".")) & cells.str.fullmatch(_number(","))

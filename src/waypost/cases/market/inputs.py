@@ -61,13 +61,10 @@ def _bidders(case: Case, fleet: pd.DataFrame, new: pd.DataFrame, rollout: int) -
     ordered = sorted({*units, *later, *entrants})
     limits.within(len(ordered), 2**r.BIDDER_BITS - 1, "bidders")
     frame, place = pd.DataFrame(ordered), {bidder: position for position, bidder in enumerate(ordered)}
-    technologies = case.technologies.iloc[frame["technology"]]
     table = _table(
         r.BIDDER,
         len(frame),
         frame,
-        lower_factor=technologies["lower_factor"],
-        upper_factor=technologies["upper_factor"],
         shape=[SHAPES.get(source, r.FLAT_ROW) for source in frame["source"]],
         emission_rank=np.unique(frame["emission_factor"], return_inverse=True)[1],
     )

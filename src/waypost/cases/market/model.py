@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from waypost.cases.market.calendar import WINDOWS
 from waypost.cases.market.case import Case, read_case
@@ -12,8 +12,10 @@ from waypost.cases.market.settings import Levers, Options, checked
 from waypost.cases.market.uncertainties import declare
 from waypost.errors import InputError, at, unknown
 from waypost.model.base import Model
-from waypost.model.simulator import Simulator
 from waypost.model.spaces import Choice
+
+if TYPE_CHECKING:
+    from waypost.cases.market.simulator import MarketSimulator
 
 NO_ACTION = "no-action"
 
@@ -81,7 +83,7 @@ class Market(Model):
         self.files = list(self.case.paths.values())
         self.notes = file.notes
 
-    def simulator(self) -> Simulator:
+    def simulator(self) -> "MarketSimulator":
         from waypost.cases.market.simulator import MarketSimulator
 
         return MarketSimulator(self)

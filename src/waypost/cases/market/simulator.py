@@ -46,19 +46,23 @@ class MarketSimulator(Simulator):
         self._years = [year - case.first_year for year in market.years]
         self._learn_codes(market)
 
+        self._learning_rate = market.spaces["learning_curve"].nominal / 100
         self._reference = np.zeros((self._years[-1] * self._per_year, r.INDICATORS_COUNT))
-        nominal = self.prepare(np.array([[space.encode(space.nominal) for space in self.spec.uncertainties.values()]]))
-        self._history = self._first_state(market.spaces["learning_curve"].nominal / 100)
-        past = self._advance(nominal, self._history, np.full((1, 1), self._idle), 0, self._start)
-        state, parts = self._history.copy(), [past[0, 0]]
-        for first, last in pairwise([self._start, *self._years]):
-            parts.append(self._advance(nominal, state, np.full((1, 1), self._idle), first, last)[0, 0])
-        self._reference = np.concatenate(parts)
+        self._history, self._reference = self._run_nominal()
 
-    @property
     def nominal_run(self) -> dict[str, Floats]:
-        """Every indicator in each period from the case's first year, in the nominal scenario with no action."""
-        return dict(zip(r.fields(r.INDICATORS)[: -r.COMPARED], self._reference.T, strict=False))
+        """The indicators [year, period] from the case's first year, in the nominal scenario with no action."""
+        indicators = self._run_nominal()[1].T.reshape(r.INDICATORS_COUNT, -1, self._per_year)
+        return dict(zip(r.fields(r.INDICATORS)[: -r.COMPARED], indicators, strict=False))
+
+    def _run_nominal(self) -> tuple[r.Table, Floats]:
+        """The state when the scenarios start, and the indicators [period, indicator] of the whole nominal run."""
+        nominal, idle = self.prepare(self._nominal[None, self._varied]), np.full((1, 1), self._idle)
+        history = self._first_state()
+        parts = [self._advance(nominal, history, idle, 0, self._start)]
+        state = history.copy()
+        parts += [self._advance(nominal, state, idle, *years) for years in pairwise([self._start, *self._years])]
+        return history, np.concatenate(parts, axis=2)[0, 0]
 
     def _learn_codes(self, market: Market) -> None:
         """Work out where `prepare` finds each of the engine's numbers, in a row of all uncertainties and a last 0."""
@@ -80,11 +84,11 @@ class MarketSimulator(Simulator):
         spaces: dict[str, Space] = market.spaces
         self._choices = {names.index(n): positions(n, s) for n, s in spaces.items() if isinstance(s, Choice)}
 
-    def _first_state(self, learning_rate: float) -> r.Table:
+    def _first_state(self) -> r.Table:
         layout = self.inputs.layout
         state = np.zeros((1, 1, layout.size), np.float32)
         vintages = np.arange(layout.gain - layout.learning) - self.inputs.settings["base_year"]
-        state[..., layout.learning : layout.gain] = (1 - learning_rate) ** np.minimum(vintages, 0)
+        state[..., layout.learning : layout.gain] = (1 - self._learning_rate) ** np.minimum(vintages, 0)
         return state
 
     def _scratch(self) -> r.Scratch:

@@ -128,6 +128,7 @@ def assemble(
             price *= np.float32(bidder.base_price / bidder.mw)
             bidder.subsidy = price * levers.offer_subsidy / 100 if is_variable(bidder.source) else 0.0
             bidder.base_price = price - bidder.subsidy
+            bidder.lower_factor, bidder.upper_factor = technology.lower_factor, technology.upper_factor
             bidder.usable = 1.0
             fleet.reservoirs += bidder.mw * (bidder.source == r.HYDRO and bidder.pooled)
             fleet.storage_mw += bidder.mw * (bidder.source == r.BATTERY)

@@ -6,9 +6,13 @@ from .api import solve as solve
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import WaypostError as WaypostError
+from .files.ema import read_ema as read_ema
+from .files.ema import write_ema as write_ema
 from .model.base import JaxModel as JaxModel
 from .model.base import Model as Model
+from .model.ema import from_ema as from_ema
 from .model.function import from_function as from_function
+from .model.gymnasium import from_gymnasium as from_gymnasium
 from .model.outcomes import Info as Info
 from .model.outcomes import Maximize as Maximize
 from .model.outcomes import Minimize as Minimize
@@ -16,5 +20,15 @@ from .model.outcomes import Reward as Reward
 from .model.spaces import Choice as Choice
 from .model.spaces import Integer as Integer
 from .model.spaces import Real as Real
+from .report.discovery import plot_boxes as plot_boxes
+from .report.discovery import plot_failures as plot_failures
+from .report.discovery import plot_heat_maps as plot_heat_maps
+from .report.discovery import plot_peeling as plot_peeling
+from .report.metro import metro_map as metro_map
+from .report.sensitivity import plot_fixing as plot_fixing
+from .report.sensitivity import plot_indices as plot_indices
+from .report.sensitivity import plot_indices_over_time as plot_indices_over_time
+from .study.explore import discover as discover
+from .study.explore import screen as screen
 
 __version__: str

@@ -47,6 +47,19 @@ class Results:
         named = named if named & set(self.spec.objectives) else named | set(self.spec.objectives)
         return [name for name in self.spec.outcomes if name in named] or list(self.spec.outcomes)
 
+    @cached_property
+    def maps(self) -> list[str]:
+        """The methods whose front is a metro map: first those that others follow, then those made as maps."""
+        followed = [self.followed(name) for name in self.methods]
+        maps = [name for name in self.methods if "front" in self.solution(name).tables and self.spec.actions]
+        maps = [name for name in maps if isinstance(self.solution(name).policy.rule, Plan)]
+        return sorted(maps, key=lambda name: (-followed.count(name), self.solution(name).policy.graph is None))
+
+    def followed(self, method: str) -> str | None:
+        """The method whose map this one keeps to, if any."""
+        settings = self.study["methods"][method]
+        return self.followed(settings["agent"]) if settings.get("agent") else settings.get("follow")
+
     def _stage(self, name: str) -> Path:
         if name not in self.stages:
             raise InputError(f"{self.folder} has no finished stage {name}; run the study to its end")
@@ -88,6 +101,7 @@ class Results:
         names = self.solution(method).policy[policy or slice(None)].names
         table = pd.concat(part[part["policy"].isin(names)] for part in read_parts(self._runs(method, which)))
         table = table.sort_values(["policy", "scenario"]).merge(self.scenarios(which), on="scenario", how="left")
+        table.attrs.update(self.spec.columns)
         return table[["policy", "scenario", *self.spec.uncertainties, *self.spec.outcomes]]
 
     def outcomes(self, method: str, names: Sequence[str], which: SetName = "test") -> Floats:
@@ -155,7 +169,7 @@ class Results:
             solution = self.solution(method)
             if isinstance(solution.policy.rule, Plan) or len(solution.policy) > 20:
                 continue
-            own = self.study["methods"][method].get("follow")
+            own = self.followed(method)
             for p, weights in enumerate(solution.facts.get("weights", ())):
                 for name in [own] if own else maps:
                     pathways = self.rewards(name, weights)[:, :HINDSIGHT_SCENARIOS]

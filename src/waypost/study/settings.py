@@ -30,6 +30,8 @@ METHODS = {
     "dqn-urbe": "waypost.learn.methods:DqnUrbe",
     "epopt": "waypost.learn.methods:Epopt",
     "preference-dqn": "waypost.learn.methods:PreferenceDqn",
+    "metro-map": "waypost.pathways.maps:MetroMap",
+    "tipping-points": "waypost.pathways.tipping:TippingPoints",
 }
 
 

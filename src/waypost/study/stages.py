@@ -196,7 +196,7 @@ class Schedule:
 
     def _do_stress(self, runner: Runner, name: str, which: SetName, job: Job) -> None:
         policy, scenarios = job.results.solution(name).policy, job.results.scenario_set(which, self.spec)
-        if which == "test" and len(policy) > MANY:
+        if which == "test" and (len(policy) > MANY or self.methods[name].use == "tipping-points"):
             scenarios = scenarios[: self.study.scenarios.front]
         stress(runner, policy, scenarios, job.folder, job.progress, detail=which == "test")
 

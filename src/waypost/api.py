@@ -49,6 +49,7 @@ def simulate(
         table.insert(2, "period", np.tile(periods, runs.steps.size), allow_duplicates=True)
         table[list(runner.spec.outcomes)] = runs.series.reshape(len(table), -1).astype(float)
         table = table.dropna(subset=list(runner.spec.outcomes)).reset_index(drop=True)
+    table.attrs.update(runner.spec.columns)
     return table if len(policy) > 1 else table.drop(columns=["policy"] if series else ["policy", "scenario"])
 
 

@@ -70,7 +70,7 @@ class Batches:
         while self._rows < len(scenarios):
             count = max(1, min(self._piece, PIECE_VALUES // recorded) // len(policy))
             rows, start = slice(self._rows, min(self._rows + count, len(scenarios))), time.monotonic()
-            runs = self.runner.run(policy, scenarios[rows], record=("series",) if periods else ())
+            runs = self.runner.run(policy, scenarios[rows], record=["series"] if periods else [])
             outputs[rows, :, 0] = runs.outcomes.swapaxes(0, 1)
             if periods:
                 outputs[rows, :, 1:] = _after_the_end(spec, runs.series)[:, :, periods].swapaxes(0, 1)

@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from waypost.files import limits
 from waypost.model.spaces import Floats
 
 Bools = NDArray[np.bool_]
 Box = Bools
 BINS = 400
+CATEGORIES = 200
 WORTH_A_LIMIT = 0.005
 """What a limit must add to a box's score to be worth reading."""
 
@@ -40,6 +42,7 @@ def binned(column: "pd.Series[Any]", unit: str, ordered: bool) -> tuple[Axis, ND
     """A column's axis and its rows' bins. No outcome is looked at."""
     if not ordered:
         codes, labels = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+        limits.within(len(labels), CATEGORIES, f"categories of {column.name}")
         return Axis(str(column.name), unit, np.empty(0), [str(label) for label in labels]), codes
     values = column.to_numpy(float)
     ranked = np.sort(values)
@@ -98,7 +101,7 @@ class Cases:
     def count(self, box: Box) -> tuple[int, int]:
         """The failures and the runs in a box."""
         rows = self.inside(box)
-        return np.count_nonzero(rows & self.failed), np.count_nonzero(rows)
+        return int(np.count_nonzero(rows & self.failed)), int(np.count_nonzero(rows))
 
     def score(self, failures: Any, runs: Any, density: float | None = None) -> Any:
         """How good boxes with these counts are: the correlation between being inside and failing.

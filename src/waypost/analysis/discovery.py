@@ -14,7 +14,6 @@ from waypost.analysis.boxes import Bools, Box, Cases, binned
 from waypost.analysis.conditions import Condition
 from waypost.analysis.wording import Explained, percent
 from waypost.errors import InputError
-from waypost.model.spaces import Choice
 from waypost.model.spec import Spec
 from waypost.simulation.method import Settings
 
@@ -25,13 +24,22 @@ WORTH_A_BOX = 0.02
 """What a further box must add to the score of those before it."""
 
 
-def parse_failure(text: str, outcomes: Collection[str]) -> list[list[Condition]]:
-    """Conditions joined by `and` and `or`, as the alternatives that each must hold in full."""
+def _split(text: str) -> list[list[str]]:
+    """The parts of a text between each `or`, and between each `and` within those."""
     joined = r"([<>≤≥]=?\s*\S+)\s+{}\s+"  # only after a number, since an outcome's name may hold either word
     return [
-        [Condition.parse(part, outcomes) for part in re.sub(joined.format("and"), "\\1\0", either).split("\0")]
+        re.sub(joined.format("and"), "\\1\0", either).split("\0")
         for either in re.sub(joined.format("or"), "\\1\0", text).split("\0")
     ]
+
+
+def outcomes_named(text: str) -> list[str]:
+    return [re.split("[<>≤≥]", part)[0].strip() for either in _split(text) for part in either]
+
+
+def parse_failure(text: str, outcomes: Collection[str]) -> list[list[Condition]]:
+    """Conditions joined by `and` and `or`, as the alternatives that each must hold in full."""
+    return [[Condition.parse(part, outcomes) for part in either] for either in _split(text)]
 
 
 class Discovery(Settings):
@@ -47,9 +55,8 @@ class Discovery(Settings):
 
     def run(self, table: pd.DataFrame, spec: Spec, seed: int) -> Explained:
         """`table` has one policy's runs."""
-        spaces = spec.uncertainties
-        named = [name for name, space in spaces.items() if isinstance(space, Choice)]
-        return self.on(table, {name: space.unit for name, space in spaces.items()}, named, spec.outcomes, seed)
+        units = {name: space.unit for name, space in spec.uncertainties.items()}
+        return self.on(table, units, spec.columns["choices"], spec.outcomes, seed)
 
     def on(
         self,
@@ -67,7 +74,7 @@ class Discovery(Settings):
         facts: dict[str, Any] = {"fails": condition, "use": self.use, "runs": len(table), "failures": count}
         inputs = _inputs(table, list(units))
         axes, bins = [], np.empty((inputs.shape[1], len(table)), np.int32)
-        for i, name in enumerate(inputs):
+        for i, name in enumerate(inputs.columns):
             ordered = name not in named and inputs[name].dtype.kind in "iuf"
             axis, bins[i] = binned(inputs[name], units[name], ordered)
             axes.append(axis)

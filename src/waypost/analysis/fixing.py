@@ -8,7 +8,7 @@ import pandas as pd
 
 from waypost.analysis.batches import Batches
 from waypost.analysis.sobol import varies
-from waypost.analysis.wording import Explained
+from waypost.analysis.wording import Explained, or_more
 from waypost.errors import unknown
 from waypost.model.spaces import Floats
 from waypost.simulation.policy import Policy
@@ -93,7 +93,7 @@ def fixing_cost(runner: Runner, policy: Policy, scenarios: Scenarios, kept: Coll
     worst = judged.iloc[int(judged["correlation"].argmin())]
     sentence = (
         f"With {count} of {len(spec.uncertainties)} uncertainties fixed, outcomes correlate with the full model's at "
-        f"{worst['correlation']:.2f} or more. The lowest is {worst['outcome']} under {worst['policy']}, whose mean is "
+        f"{or_more(worst['correlation'])}. The lowest is {worst['outcome']} under {worst['policy']}, whose mean is "
         f"{worst['mean_kept']:.4g} with them fixed and {worst['mean_all']:.4g} with all varied."
     )
     return Explained({"sentence": sentence, "correlation": float(worst["correlation"])}, {"fixing_cost": table})

@@ -57,7 +57,7 @@ def paste(cases: Cases, box: Box, density: float | None) -> Box:
     everything, best, moved = cases.everything, cases.score(*cases.count(box), density), True
     while moved:
         moved = False
-        for i in np.flatnonzero((box != everything).any(1)):
+        for i in np.flatnonzero((box != everything).any(1)).tolist():
             size, free = cases.axes[i].size, box.copy()
             free[i] = everything[i]
             rows = cases.inside(free)
@@ -69,7 +69,8 @@ def paste(cases: Cases, box: Box, density: float | None) -> Box:
                 order = np.argsort(counts[0] / np.maximum(counts[1], 1), kind="stable")
             sums = np.pad(counts[:, order].cumsum(1), ((0, 0), (1, 0)))
             low, high = np.triu_indices(size + 1, 1)
-            scores = cases.score(*(sums[:, high] - sums[:, low]), density)
+            failures, runs = sums[:, high] - sums[:, low]
+            scores = cases.score(failures, runs, density)
             if scores.max() > best:
                 # Where no run tells between several places for a limit, take the middle one.
                 ties = np.flatnonzero(scores == scores.max())

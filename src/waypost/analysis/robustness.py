@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from waypost.errors import InputError, at, unknown
+from waypost.files.runs import RunSource, read_runs
 from waypost.model.outcomes import Outcome
 from waypost.model.spaces import Floats
 
@@ -151,24 +152,27 @@ def _sign(direction: Any) -> int:
 
 
 def robustness(
-    runs: pd.DataFrame,
+    runs: RunSource,
     outcomes: Mapping[str, Any],
     measure: MeasureLike | Mapping[str, MeasureLike] = "worst-decile",
 ) -> pd.DataFrame:
     """The robustness of each policy in a table of runs, as a row for each policy and a column for each outcome.
 
-    `runs` has a `policy` column and one for each outcome; regret also needs `scenario`. `outcomes` maps names to "min"
-    or "max", or is a model's `outcomes`. `measure` is one for all, or a mapping that gives each outcome its own.
+    `runs` is a table, its file or an EMA Workbench archive. It has a column for each outcome, `policy` if there are
+    several, and for regret `scenario`. `outcomes` maps names to "min" or "max", or is a model's `outcomes`. `measure`
+    is one for all, or a mapping that gives each outcome its own.
     """
     if not isinstance(outcomes, Mapping):
         raise InputError('outcomes must give each a direction, such as {"cost": "min", "supply": "max"}')
     outcomes = {name: each for name, each in outcomes.items() if not isinstance(each, Outcome) or each.sign}
     measures = measure if isinstance(measure, Mapping) else dict.fromkeys(outcomes, measure)
+    runs = read_runs(runs, list(outcomes))
     runs = runs.reset_index([name for name in runs.index.names if name and name not in runs])
+    runs = runs if "policy" in runs else runs.assign(policy="all")
     keys = [name for name in ("set", "method") if name in runs and runs[name].nunique() > 1] + ["policy"]
     for name in measures.keys() - outcomes.keys():
         raise unknown("outcome", name, outcomes)
-    for name in {"policy", *measures} - set(runs):
+    for name in set(measures) - set(runs):
         raise unknown("column", name, runs)
     if runs.empty or not measures:
         raise InputError("there is nothing to measure; give one or more runs and outcomes")

@@ -11,7 +11,7 @@ from pydantic import Field
 from waypost.analysis import sensitivity
 from waypost.analysis.batches import Batches
 from waypost.analysis.fixing import Trial, fixing_cost
-from waypost.analysis.wording import Explained, listed
+from waypost.analysis.wording import Explained, listed, or_more
 from waypost.errors import InputError
 from waypost.files import limits
 from waypost.model.spec import Spec
@@ -126,7 +126,7 @@ def _sentence(facts: dict[str, Any], whole: pd.DataFrame) -> str:
     parts = [f"Keep {len(kept)} of {count} uncertainties" + (f": {listed(kept)}." if kept else ".")]
     if facts["fixed"] and not set(facts["outcomes"]) <= set(still):
         parts.append(
-            f"With the rest fixed, outcomes correlate with the full model's at {facts['correlation']:.2f} or more."
+            f"With the rest fixed, outcomes correlate with the full model's at {or_more(facts['correlation'])}."
         )
     if added:
         parts.append(f"Other plans than the screened one need {listed(added)}.")

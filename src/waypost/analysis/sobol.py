@@ -7,6 +7,7 @@ Shapes: N samples, F factors and Q outputs.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waypost.model.spaces import Floats
 
@@ -24,7 +25,7 @@ def design(samples: int, factors: int, seed: int) -> tuple[Floats, Floats]:
     return points[:, :factors], points[:, factors:]
 
 
-def varies(values: Floats) -> Floats:
+def varies(values: Floats) -> NDArray[np.bool_]:
     """Whether each column of `values` differs by more than rounding."""
     return np.asarray(np.ptp(values, axis=0) > 1e-13 * np.abs(values).max(0))
 

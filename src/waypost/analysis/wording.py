@@ -1,6 +1,7 @@
 """Findings that read as a sentence."""
 
 import html
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -16,15 +17,15 @@ class Explained(Findings):
         return str(self.facts["sentence"])
 
     def __str__(self) -> str:
-        return self.sentence
+        return "\n".join(filter(None, [self.sentence, self.facts.get("note")]))
 
     def __repr__(self) -> str:
         first = [table.to_string(index=False, max_rows=40, float_format="{:.3g}".format) for table in self._shown]
-        return "\n\n".join([self.sentence, *first])
+        return "\n\n".join([str(self), *first])
 
     def _repr_html_(self) -> str:
         first = [table.to_html(index=False, max_rows=40, float_format="{:.3g}".format) for table in self._shown]
-        return "".join([f"<p>{html.escape(self.sentence)}</p>", *first])
+        return "".join([f"<p>{html.escape(str(self))}</p>", *first])
 
     @property
     def _shown(self) -> list[pd.DataFrame]:
@@ -42,6 +43,11 @@ def percent(share: float) -> str:
         if share in (0, 1) or 0 < round(100 * share, digits) < 100:
             break
     return f"{share:.{digits}%}"
+
+
+def or_more(correlation: float) -> str:
+    """A lowest value, rounded down so that the claim stays true."""
+    return "1" if correlation > 1 - 1e-9 else f"{math.floor(100 * correlation) / 100:.2f} or more"
 
 
 def quantity(value: float, unit: str) -> str:

@@ -1,5 +1,6 @@
 """Arguments that several commands take, and printing. Nothing heavy is imported until a command runs."""
 
+import csv
 import json
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,6 +30,14 @@ def parse_options(options: list[str] | None) -> dict[str, Any]:
         except ValueError:
             parsed[name] = text
     return parsed
+
+
+def parse_plan(plan: str | None, named: list[str]) -> Any:
+    """The actions in A,B,..., for a model with these `named` actions."""
+    if plan is None or plan in named:
+        return plan
+    actions = [action.strip() for action in next(csv.reader([plan], skipinitialspace=True), [])]
+    return [parse_options(each.split(";")) if "=" in each and not named else each for each in actions]
 
 
 def print_table(table: "pd.DataFrame", title: str = "") -> None:

@@ -1,12 +1,11 @@
 """The commands that work on one model."""
 
-import csv
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from waypost.cli.common import Cluster, ModelName, Options, Seed, Workers, parse_options
+from waypost.cli.common import Cluster, ModelName, Options, Seed, Workers, parse_options, parse_plan
 from waypost.errors import InputError
 
 commands = typer.Typer()
@@ -43,14 +42,7 @@ def simulate(
         raise InputError(f"--out {out} is a folder, or the file of scenarios; name a new CSV file")
     options = parse_options(option)
     runner = Runner(find_model(model, options), workers, cluster)
-    chosen = api.as_policy(runner, Policy.load(policy) if policy else _actions(plan, runner.spec.actions))
+    chosen = api.as_policy(runner, Policy.load(policy) if policy else parse_plan(plan, runner.spec.actions))
     futures = scenarios_from(int(scenarios) if scenarios.lstrip("-").isdecimal() else scenarios, runner.spec, seed)
     api.simulate_to_file(model, options, runner, chosen, futures, out)
     typer.echo(f"Wrote {len(chosen) * len(futures):,} run{'s' * (len(chosen) * len(futures) > 1)} to {out}")
-
-
-def _actions(plan: str | None, named: list[str]) -> Any:
-    if plan is None or plan in named:
-        return plan
-    actions = [action.strip() for action in next(csv.reader([plan], skipinitialspace=True), [])]
-    return [parse_options(each.split(";")) if "=" in each and not named else each for each in actions]

@@ -26,6 +26,10 @@ def _number(mark: str) -> str:
     return rf"[+\-−]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({point}\d*)?|{point}\d+)([eE][+-]?\d+)?"
 
 
+def is_number(cells: "pd.Series[str]") -> "pd.Series[bool]":
+    return cells.str.fullmatch(_number(".")) | cells.str.fullmatch(_number(","))
+
+
 def decimal_mark(cells: pd.DataFrame, delimiter: str) -> str | None:
     """The table's decimal mark, or None if its cells and delimiter leave that open."""
     if delimiter == "":  # a workbook's numbers arrive as numbers

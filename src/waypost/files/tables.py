@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from waypost.errors import InputError, at, unknown
 from waypost.files import limits
-from waypost.files.spelling import BadCell, decimal_mark, parse_dates, parse_numbers
+from waypost.files.spelling import BadCell, decimal_mark, is_number, parse_dates, parse_numbers
 from waypost.files.write import FORMULA
 
 T = TypeVar("T")
 HEADER_WITHIN = 50
+FEW_CATEGORIES = 12
 
 
 def plain(name: object) -> str:
@@ -75,6 +76,20 @@ class Table:
         """A column of dates or times, to the second. Empty cells are an error, or NaT if `blank`."""
         return self._parsed(column, parse_dates, blank)
 
+    def typed(self) -> pd.DataFrame:
+        """Every column as numbers or as categories, for a table that nothing else describes."""
+        return pd.DataFrame({name: self._typed(str(name)) for name in self.cells}, self.cells.index)
+
+    def _typed(self, column: str) -> Any:
+        distinct = self.cells[column].drop_duplicates()
+        numeric = is_number(distinct)
+        # Among many numbers a word is a mistake, but among a few it is one more category.
+        if column != "policy" and ((numeric | (distinct == "")).all() or numeric.sum() > FEW_CATEGORIES):
+            return self.numbers(column, np.nan)
+        spellings: dict[str, str] = {}
+        cells = self.convert(column, lambda cell: spellings.setdefault(cell.casefold(), cell) or None)
+        return pd.Categorical(cells, [each for each in spellings.values() if each])
+
     def _parsed(self, column: str, parse: Callable[["pd.Series[str]"], NDArray[Any]], blank: bool) -> NDArray[Any]:
         cells = self.cells[column]
         if not blank and (empty := (cells == "").to_numpy()).any():
@@ -106,7 +121,9 @@ def read_table(path: Path | str, required: Sequence[str] = (), optional: Sequenc
         cells = grid.iloc[1:].set_axis(header, axis=1)
         if missing := [name for name in required if name not in header]:
             shown = ", ".join(missing[:8]) + (f" and {len(missing) - 8} more" if len(missing) > 8 else "")
-            raise InputError(f"row {grid.index[0]} lacks the column{'s' * (len(missing) > 1)} {shown}; add to the header")
+            raise InputError(
+                f"row {grid.index[0]} lacks the column{'s' * (len(missing) > 1)} {shown}; add to the header"
+            )
         if repeated := [name for name in header if name and header.count(name) > 1]:
             raise InputError(f"the column {repeated[0]!r} appears twice; remove one")
     # pandas and R write row numbers in a first column without a name.

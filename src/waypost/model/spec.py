@@ -65,6 +65,15 @@ class Spec:
         """The codes [L] of the idle action or, without one, of the nominal levers."""
         return self.encode_action({}) if self.idle is None else list(self.idle)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What a table of runs carries in its `attrs`, so that it can be analysed and exported without the model."""
+        return {
+            "outcomes": list(self.outcomes),
+            "units": {name: each.unit for name, each in {**self.uncertainties, **self.outcomes}.items()},
+            "choices": [name for name, each in self.uncertainties.items() if isinstance(each, Choice)],
+        }
+
     def position(self, outcome: str) -> int:
         """Where an outcome lies on the K axis."""
         if outcome not in self.outcomes:

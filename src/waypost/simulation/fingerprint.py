@@ -16,7 +16,7 @@ from joblib.hashing import NumpyHasher
 
 from waypost.errors import InputError
 from waypost.model.loading import is_installed, is_users
-from waypost.model.spaces import Choice, Real
+from waypost.model.spaces import Choice
 from waypost.simulation.rules.plan import encode_plan, plans
 from waypost.simulation.runner import Runner
 from waypost.simulation.scenarios import sample
@@ -47,8 +47,8 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, frozenset | MappingProxyType):
             return set(obj) if isinstance(obj, frozenset) else dict(obj)
-        if isinstance(obj, Real) and obj.distribution is not None:  # SciPy's carry a random state
-            return obj.low, obj.high, obj.nominal, obj.train, obj.distribution.ppf([0.01, 0.2, 0.5, 0.8, 0.99])
+        if hasattr(type(obj), "ppf"):  # SciPy's distributions carry a random state
+            return obj.ppf([0.01, 0.2, 0.5, 0.8, 0.99])
         if isinstance(obj, property | cached_property):
             return obj.fget if isinstance(obj, property) else obj.func
         if not isinstance(obj, FunctionType | type | ModuleType):

@@ -10,6 +10,8 @@ from waypost.analysis.fronts import non_dominated
 from waypost.model.spaces import Floats
 
 NO_OPERATOR = -1
+END_SLACK = 3
+"""An objective's very best is kept if it is within this many epsilons of a member in all the others."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Archive:
     def __init__(self, epsilons: Floats | None) -> None:
         self.epsilons = epsilons
         self.members: Members
+        self._ends: dict[int, Members] = {}
         self.progress = 0
         """ε-progress: how many times a new box has been taken, or the nearest miss has come nearer."""
 
@@ -90,6 +93,7 @@ class Archive:
                 self.progress += 1
             return
         rows = np.flatnonzero(candidates.violation == 0)
+        self._note_ends(candidates, rows)
         boxes, distances = self._placed(candidates.costs[rows])
         order = np.argsort(distances, kind="stable")
         best = np.sort(order[non_dominated(boxes[order], -1)])  # which keeps the first in each box
@@ -105,6 +109,26 @@ class Archive:
         if accepted.any():
             self.members = self.members[~covers[accepted].any(0)] + candidates[rows[accepted]]
             self.progress += int((accepted & ~shared).sum())
+
+    def front(self) -> Members:
+        """The members, and the best of each objective: a box would trade a reliability of 1 for one of 0.999."""
+        front = self.members
+        if self.epsilons is None:
+            return front
+        for i, end in self._ends.items():
+            near = (end.costs <= self.members.costs + END_SLACK * self.epsilons).all(1).any()
+            if near and end.costs[0, i] < front.costs[:, i].min():
+                front += end
+        return front
+
+    def _note_ends(self, candidates: Members, rows: NDArray[np.intp]) -> None:
+        costs = candidates.costs[rows]
+        for i, lowest in enumerate(costs.min(0).tolist()):
+            if i in self._ends and lowest > self._ends[i].costs[0, i]:
+                continue
+            best = candidates[rows[np.lexsort((*costs.T[::-1], costs[:, i]))[:1]]]
+            if i not in self._ends or (lowest, *best.costs[0]) < (self._ends[i].costs[0, i], *self._ends[i].costs[0]):
+                self._ends[i] = best
 
     def _placed(self, costs: Floats) -> tuple[Floats, Floats]:
         """The boxes, and the squared distances from their best corners."""

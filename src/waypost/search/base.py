@@ -17,8 +17,9 @@ from waypost.search.run import Outcome, Problem, Run
 from waypost.simulation.method import Method, Solution, Task
 from waypost.simulation.rewards import rounded
 
-BOXES = {1: 1000, 2: 200, 3: 40, 4: 20}
-"""By default the pilot's spread of an objective is cut into this many boxes; into 10 with more objectives."""
+BOXES = {1: 1000, 2: 200}
+MANY_BOXES = 100
+"""By default the pilot's spread of an objective is cut into this many boxes, by the number of objectives."""
 
 
 class Search(Method):
@@ -111,7 +112,7 @@ class Evolution(Search):
         goals = self.goals(task.spec)
         left_out = [name for name in goals.objectives if name not in self.epsilons]
         goals = goals.piloted(task, needs_spread=bool(left_out))
-        boxes = BOXES.get(len(goals.objectives), 10)
+        boxes = BOXES.get(len(goals.objectives), MANY_BOXES)
         defaults = {name: rounded(goals.scale(goals.columns[name]) / boxes) for name in left_out}
         if defaults:
             task.say("epsilons: " + ", ".join(f"{name} = {epsilon:g}" for name, epsilon in defaults.items()))

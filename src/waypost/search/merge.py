@@ -20,7 +20,8 @@ def merged(task: Task, problem: Problem, runs: Sequence[Outcome], kind: str, giv
     archive = Archive(problem.epsilons)
     for seed, run in enumerate(runs, 1):
         archive.add(replace(run.members, origin=np.full(len(run.members), seed)))
-    members = archive.members[np.lexsort(archive.members.costs.T[::-1])]
+    members = archive.front()
+    members = members[np.lexsort(members.costs.T[::-1])]
     policy = problem.encoding.policy(members.genes)
     policy = replace(policy, names=[f"{kind}-{number + 1}" for number in range(len(policy))])
     front = pd.DataFrame({"policy": policy.names} | dict(zip(goals.columns, members.values.T, strict=True)))

@@ -92,7 +92,7 @@ def splice(rng: Generator, variables: Variables, parents: Floats) -> Floats:
 
 
 def stretch(rng: Generator, variables: Variables, parents: Floats) -> Floats:
-    """Change a spell of a plan as one: move its numbers together, or take its steps a step sooner or later."""
+    """Change a spell of a plan as one: move a lever, hold it at one value, or take the steps sooner or later."""
     count, width = parents.shape[1], len(variables.spaces)
     plans = parents[0].reshape(count, variables.steps, width)
     times = np.clip(np.arange(variables.steps) + rng.choice([-1, 1], (count, 1)), 0, variables.steps - 1)
@@ -101,10 +101,12 @@ def stretch(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     shift = rng.normal(size=(count, 1, width)) * 10 ** rng.uniform(-2.5, -0.5, (count, 1, 1))
     levels = variables.levels[:width]
     shift = np.where(levels > 0, np.copysign(np.maximum(np.abs(shift), 1 / np.maximum(levels, 1)), shift), shift)
-    moved = np.where(variables.named[:width], rng.random(shift.shape), plans + shift)
+    spell, way = _spell(rng, variables, count).reshape(plans.shape), rng.random((count, 1, 1))
+    level = np.mean(plans, 1, keepdims=True, where=spell)
+    moved = np.where(variables.named[:width], rng.random(shift.shape), np.where(way > 0.75, level, plans) + shift)
     lever = np.arange(width) == rng.integers(width, size=(count, 1, 1))
-    changed = np.where(rng.random((count, 1, 1)) < 0.25, slid, np.where(lever, moved, plans))
-    return np.where(_spell(rng, variables, count), changed.reshape(count, -1), parents[0])
+    changed = np.where(way < 0.25, slid, np.where(lever, moved, plans))
+    return np.where(spell, changed, plans).reshape(count, -1)
 
 
 def _spell(rng: Generator, variables: Variables, count: int) -> Mask:

@@ -130,7 +130,7 @@ class Run:
             "epsilon_progress": self.archive.progress,
         }
         self._curve.append(point | self.shares)
-        members = self.archive.members
+        members = self.archive.front()
         self._fronts.append(members.values[members.violation == 0, : len(self.problem.goals.objectives)])
 
     def close(self) -> None:
@@ -138,4 +138,4 @@ class Run:
         self._ledger.save()
 
     def outcome(self) -> Outcome:
-        return Outcome(self.archive.members, self._curve, self._fronts, self.stopped)
+        return Outcome(self.archive.front(), self._curve, self._fronts, self.stopped)

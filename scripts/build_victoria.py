@@ -49,11 +49,11 @@ def fleet_table(fleet: pd.DataFrame) -> pd.DataFrame:
 
 
 def fleet_2020(fleet: pd.DataFrame) -> pd.DataFrame:
-    """A known year of opening means its July; what was unbuilt in July 2020 opens in a January, from 2021."""
+    """A year of opening means its July, and what was unbuilt in July 2020 opens no sooner than 2021."""
     fleet = fleet[fleet.status_2020 != "later"].copy()
     running = fleet.status_2020.isin(["closed", "operating", "commissioning"])
     planned = fleet.start_year.clip(lower=2021)
-    fleet["opens"] = month(fleet.start_year, 7).where(running, month(planned, 1))
+    fleet["opens"] = month(fleet.start_year.where(running, planned), 7)
     fleet["closes"] = fleet.closed_on.fillna(month(fleet.closure_year_2020.fillna(planned + LIFE), 1))
     statuses = {"closed": "existing", "operating": "existing", "announced": "announced"}
     return fleet_table(fleet.assign(status=fleet.status_2020.map(statuses).fillna("committed")))

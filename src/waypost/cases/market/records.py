@@ -63,7 +63,7 @@ LEVERS = _record(
 )
 SETTINGS = _record(
     """price_cap import_limit import_intensity round_trip run_of_river rooftop_yield loss_factor long_run_price""",
-    "first_year base_year scenario_month rooftop_technology monthly",
+    "first_year base_year scenario_month rooftop_technology notice_years monthly",
 )
 TECHNOLOGY = _record(
     "base_price gas_gj_per_mwh lower_factor upper_factor availability best_availability improvement_weight", "source"
@@ -89,11 +89,12 @@ BIDDER = _record(
 fraction of that supply dispatched. `usable` is -1 while the bidder has no key in the merit order.
 `earned` over `offered` is the historic capacity factor."""
 FLEET = _record(
-    "off_emissions hydro reservoirs storage_mw storage_mwh",
+    "off_emissions hydro reservoirs storage_mw storage_mwh leaving",
     "stations in_market bidding until",
     ("off_market", np.float64, len(SOURCES)),
 )
-"""Sums over the plant in service, which hold until the month `until`. `hydro` is before any capacity change."""
+"""Sums over the plant in service, which hold until the month `until`. `hydro` is before any capacity change.
+`leaving` is the firm MW that closes within the period of notice, less the firm MW ordered."""
 
 TOTALS = _record(
     """months households demand price nominal_price weighted_price tariff emitted subsidy carbon_revenue

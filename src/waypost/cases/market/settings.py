@@ -79,6 +79,7 @@ class Rules(Section):
     rooftop_yield: Annotated[float, Field(ge=0, le=1)]
     loss_factor: Annotated[float, Field(ge=1)] = 1.075
     long_run_price: Positive
+    notice_years: Annotated[int, Field(ge=0)] = 5
     join_years: Annotated[int, Field(ge=1)] = 5
 
 

@@ -29,6 +29,12 @@ def is_variable(source: int) -> bool:
 
 
 @inlined
+def firmness(source: int) -> float:
+    """The share of its power that investors expect from a source in a shortage, which can outlast a battery."""
+    return 1.0 if source <= r.OTHER else 0.5 if source == r.BATTERY else 0.0
+
+
+@inlined
 def base_price(technology: Record, change: float, gas_price: float) -> float:
     return float((technology.base_price + technology.gas_gj_per_mwh * gas_price) * (1 + change / 100))
 
@@ -58,9 +64,9 @@ def assemble(
     """Sum the plant in service in `month` into bidders and the fleet's totals."""
     bidders, fleet, layout = scratch.bidders, scratch.fleet[0], inputs.layout
     start, year = inputs.settings[0].scenario_month, month // 12
-    fleet.off_emissions = fleet.hydro = fleet.reservoirs = fleet.storage_mw = fleet.storage_mwh = 0.0
+    fleet.off_emissions = fleet.hydro = fleet.reservoirs = fleet.storage_mw = fleet.storage_mwh = fleet.leaving = 0.0
     fleet.stations = fleet.in_market = 0
-    fleet.until = 12 * (year + 1)
+    fleet.until, foreseen = 12 * (year + 1), 12 * (year + 1 + inputs.settings[0].notice_years)
     for source in range(len(r.SOURCES)):
         fleet.off_market[source] = 0.0
     for b in range(len(bidders)):
@@ -94,6 +100,7 @@ def assemble(
             if trades:
                 bidder = bidders[unit.bidder + k * variable]
                 bidder.market = r.PRIMARY if bidder.pooled else market
+                fleet.leaving += mw * firmness(bidder.source) * (closes < foreseen)
                 _enlist(bidder, fleet, mw, unit.storage * piece, state[layout.learning + vintage] if variable else 1.0)
             else:
                 fleet.off_market[technology.source] += mw
@@ -109,6 +116,8 @@ def assemble(
             mw = built * availability(technology, state[layout.gain + vintage] if variable else 0.0)
             learning = state[layout.learning + vintage] if variable else 1.0
             _enlist(bidder, fleet, mw, built * candidate.storage_hours, learning)
+        for opening in range(year + 1, min(year + 1 + candidate.lead, years)):
+            fleet.leaving -= state[layout.built + c * years + opening] * technology.availability * firmness(bidder.source)
 
     # Those who bid already keep their places, which leaves next to nothing to sort.
     keys, kept = scratch.keys, 0

@@ -3,12 +3,28 @@
 from waypost.cases.market import records as r
 from waypost.cases.market.kernel.clearing import TINY
 from waypost.cases.market.kernel.fleet import availability, base_price, is_variable
-from waypost.cases.market.kernel.lanes import Rows, every, inlined, larger, named, rows, smaller, total
+from waypost.cases.market.kernel.lanes import Rows, every, if_above, inlined, larger, named, rows, smaller, total
+from waypost.cases.market.kernel.month import SHORT
+from waypost.cases.market.kernel.offers import Offers
 from waypost.cases.market.records import Record, Table
 
 FULL_MARGIN = 0.5
 """Building starts when earnings equal cost, and reaches the limit when they exceed it by this fraction."""
 YEAR_HOURS = 8760
+
+
+@inlined
+def anticipate(work: Table, offers: Offers, leaving: float, settings: Record, premium: float) -> None:
+    """Reprice the month's shortages as if the closures under notice and the firm plant on order had come already.
+
+    Without this, nobody orders plant until a closure has caused years of blackouts.
+    """
+    residual, rest, prices = rows(work[r.RESIDUAL]), rows(work[r.REST]), rows(work[r.PRICES])
+    imported = min(offers.dearest * (1 + premium), settings.price_cap)
+    for v in range(work.shape[1]):
+        gap = residual[v] + (leaving - offers.fuelled)
+        served = if_above(rest[v], SHORT, offers.dearest, prices[v])
+        prices[v] = if_above(gap - settings.import_limit, SHORT, settings.price_cap, if_above(gap, SHORT, imported, served))
 
 
 @inlined

@@ -206,7 +206,7 @@ def _tariff(month: Record, settings: Record, scenario: Record, cost: float) -> f
 @inlined
 def trade(
     inputs: r.Inputs, scratch: r.Scratch, m: int, scenario: Record, changes: Table, levers: Record, money: Money
-) -> None:
+) -> Offers:
     """Simulate month `m`. Leaves its totals in the first row of the sums, and its prices in the work row PRICES."""
     bidders, keys, work, fleet, sums = scratch.bidders, scratch.keys, scratch.work, scratch.fleet[0], scratch.sums[0]
     month, settings, totals = inputs.months[m], inputs.settings[0], named(sums, r.TOTALS)
@@ -248,3 +248,4 @@ def trade(
     )
     totals.subsidy *= money.real
     totals.carbon_revenue = totals.emitted * tax * money.real
+    return offers

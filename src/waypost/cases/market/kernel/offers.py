@@ -29,6 +29,8 @@ class Offers(NamedTuple):
     solar: float
     hydro_bid: float
     battery_bid: float
+    dearest: float
+    """The highest bid from plant that burns fuel."""
 
 
 @inlined
@@ -59,7 +61,7 @@ def utilisation(bidder: Record) -> float:
 def revise(bidders: Table, keys: Table, count: int, levers: Record, tax: float, cap: float, inflow: float) -> Offers:
     """Set each bid and supply, and sort the keys. `inflow` is hydro's mean output as a share of its power."""
     primary = secondary = 0
-    fuelled = river = wind = solar = hydro_bid = battery_bid = 0.0
+    fuelled = river = wind = solar = hydro_bid = battery_bid = dearest = 0.0
     by_emissions, targeted = levers.dispatch_order > 0, levers.renewable_target > 0
     for i in range(count):
         b = keys[i] & BIDDER_MASK
@@ -85,6 +87,7 @@ def revise(bidders: Table, keys: Table, count: int, levers: Record, tax: float, 
                 river += bidder.supply
             else:
                 fuelled += bidder.supply
+                dearest = max(dearest, bidder.bid)
         # The bits of a positive float sort as the float does.
         key = np.int64(bid.view(np.int32)) << BID_BIT | b
         key |= (POOLED if bidder.pooled else bidder.market) << QUEUE_BIT
@@ -95,7 +98,7 @@ def revise(bidders: Table, keys: Table, count: int, levers: Record, tax: float, 
             keys[place] = keys[place - 1]
             place -= 1
         keys[place] = key
-    return Offers(primary, primary + secondary, fuelled, river, wind, solar, hydro_bid, battery_bid)
+    return Offers(primary, primary + secondary, fuelled, river, wind, solar, hydro_bid, battery_bid, dearest)
 
 
 @inlined

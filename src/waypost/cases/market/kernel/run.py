@@ -10,7 +10,7 @@ from numba import njit
 from waypost.cases.market import records as r
 from waypost.cases.market.kernel.accounts import accumulate, compare, indicate, remember
 from waypost.cases.market.kernel.fleet import assemble, learn
-from waypost.cases.market.kernel.investment import invest, watch_prices
+from waypost.cases.market.kernel.investment import anticipate, invest, watch_prices
 from waypost.cases.market.kernel.lanes import OPTIONS, inlined, named
 from waypost.cases.market.kernel.month import Money, carbon_tax, trade
 from waypost.cases.market.records import Layout, Record, Table
@@ -58,8 +58,9 @@ def _year(
     for m in range(12 * year, 12 * year + 12):
         if m >= scratch.fleet[0].until:
             assemble(inputs, scratch, state, m, scenario, changes, levers)
-        trade(inputs, scratch, m, scenario, changes, levers, money)
+        offers = trade(inputs, scratch, m, scenario, changes, levers, money)
         if len(inputs.candidates):
+            anticipate(scratch.work, offers, scratch.fleet[0].leaving, settings, scenario.import_price_factor / 100)
             watch_prices(inputs, scratch, state, m, scenario, changes, carbon_tax(inputs.months[m], levers, money))
             totals.built = ordered / 12
             totals.subsidy += public * money.real / 12

@@ -119,5 +119,7 @@ def release_water(work: Table, hours: Rows, mw: float, budget: float, bid: float
     level = _price_level(bracket, blend)
     for v in range(rounds):
         prices[v] = if_above(residual[v], level, larger(prices[v], bid), prices[v])
-        load[v] -= _scheduled(residual[v], bracket, blend, mw)
+        released = _scheduled(residual[v], bracket, blend, mw)
+        residual[v] -= released
+        load[v] -= released
     return float(min(most, budget))

@@ -1,6 +1,6 @@
 """One number to maximise: a weighted sum of outcomes, or one of the model's own rewards."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -50,6 +50,14 @@ def signed(spec: Spec, weights: Mapping[str, float]) -> Floats:
     return vector
 
 
+def spread_weights(task: Task, names: Iterable[str]) -> dict[str, float]:
+    """The weights under which each outcome's pilot spread is worth 1."""
+    spread = pilot_spread(task)
+    weights = {name: rounded(1 / spread[task.spec.position(name)]) for name in names}
+    task.say("weights: " + ", ".join(f"{name} = {weight:g}" for name, weight in weights.items()))
+    return weights
+
+
 class Rewarded(Method):
     """A method that maximises one reward. By default each objective's pilot spread is worth 1."""
 
@@ -67,7 +75,4 @@ class Rewarded(Method):
     def chosen_weights(self, task: Task) -> dict[str, float]:
         if self.reward or self.weights:
             return {self.reward: 1.0} if self.reward else dict(self.weights or {})
-        spread = pilot_spread(task)
-        weights = {name: rounded(1 / spread[task.spec.position(name)]) for name in task.spec.objectives}
-        task.say("weights: " + ", ".join(f"{name} = {weight:g}" for name, weight in weights.items()))
-        return weights
+        return spread_weights(task, task.spec.objectives)

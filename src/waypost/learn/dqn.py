@@ -5,7 +5,6 @@ still (Daley and Amato 2019; this takes the place of a target network), and fits
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -20,44 +19,56 @@ from waypost.learn.training import Learner
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.policy import Arrays
-from waypost.simulation.rules.network import forward, last_layer, masked
+from waypost.simulation.rules.network import dense, forward, last_layer, masked
 
-ROUNDS = 100
+ROUNDS = 150
+EXPLORERS = 4
 DARING = np.array([0.03, 0.1, 0.25, 0.5])
-"""Each round has one explorer with each of these shares of random actions."""
-REMEMBERED, SAMPLED = 32, 3
-"""The replay memory, and the sample of it that a round learns from, in rounds' worth of episodes."""
-TRACE = 0.8
-PENG = 0.0
-GAP = 0.3
-DECAY = 0.02
+"""Each explorer's share of random actions. It falls to a third of this as training goes on."""
+ROUND_STEPS, ROUND_EPISODES = 12_800, 64
+"""A round's default size is the smaller of these. It learns from 3 times as much, out of a memory of 32 times."""
+TRACE = 0.95
+BLUNDER = 0.03
+"""The loss, in standard returns, from which an action counts as not the agent's own."""
+GAP = 0.1
+"""Actions differ far less than states do, so advantages move at this share of the pace of values."""
+DECAY = 0.15
 
 
 class State(NamedTuple):
     fit: Fit
     replay: Any
+    more: Any = None
 
 
-def unified(layers: Layers) -> Layers:
-    """The plain layers of a duelling network (Wang et al. 2016): a state's value plus each action's advantage."""
+class Pace(NamedTuple):
+    """The numbers that one round learns with."""
+
+    rate: float
+    discount: float
+    trust: float
+    """How much of a return may pass back through a blunder."""
+
+
+def plain(layers: Layers) -> Layers:
+    """The layers of a duelling network (Wang et al. 2016) as ordinary ones: a state's value plus each advantage."""
     last = last_layer(layers)
-    plain = dict(layers)
+    merged = {name: array for name, array in layers.items() if not name.endswith(("_value", "_noise"))}
     for kind in "wb":
-        value, own = plain.pop(f"{kind}_value"), layers[f"{kind}{last}"]
+        value, own = layers[f"{kind}_value"], layers[f"{kind}{last}"]
         advantages = own.reshape(*own.shape[:-1], -1, value.shape[-1])
-        plain[f"{kind}{last}"] = (
-            value[..., None, :] + GAP * (advantages - advantages.mean(-2, keepdims=True))
-        ).reshape(own.shape)
-    return plain
+        advantages = advantages - advantages.mean(-2, keepdims=True)
+        merged[f"{kind}{last}"] = (value[..., None, :] + GAP * advantages).reshape(own.shape)
+    return merged
 
 
 def q_values(layers: Layers, inputs: Array, nodes: Array, preferences: Array) -> tuple[Array, Array]:
     """Each action's returns [N, A, H] for an agent with the `preferences` [N, H], and the last hidden layer."""
-    plain = unified(layers)
-    if "w_preference" in plain:
+    merged = plain(layers)
+    if "w_preference" in merged:
         inputs = jnp.concatenate([inputs, _signal(preferences)], -1)
-        plain["w0"] = jnp.concatenate([plain["w0"], plain["w_preference"]])
-    outputs, hidden = forward(jnp, plain, inputs, nodes)
+        merged["w0"] = jnp.concatenate([merged["w0"], merged["w_preference"]])
+    outputs, hidden = forward(jnp, merged, inputs, nodes)
     return outputs.reshape(len(inputs), -1, preferences.shape[-1]), hidden
 
 
@@ -67,91 +78,121 @@ def _signal(preferences: Array) -> Array:
 
 
 def of_action(values: Array, actions: Array) -> Array:
-    """The values [N, A, H] of the actions [N]."""
+    """Out of the values [N, A, H], those of the actions [N]."""
     return jnp.sum(values * (actions[:, None] == jnp.arange(values.shape[1]))[..., None], 1)
 
 
-def best_values(values: Array, allowed: Array | None, preferences: Array) -> Array:
-    """The values [N, A, H] of the open actions that the preferences favour."""
+def best_of(values: Array, allowed: Array | None, preferences: Array) -> Array:
+    """Out of the values [N, A, H], those of the open actions that the preferences favour."""
     return of_action(values, jnp.argmax(masked(jnp, jnp.sum(values * preferences[:, None], -1), allowed), -1))
 
 
-def lambda_returns(taken: Array, one_step: Array, live: Array, trace: Array) -> Array:
-    """Q*(λ) targets [E, T, H] (Harutyunyan et al. 2016): each later step adds its own error, so exploring adds no bias."""
-    return taken + traced_back((one_step - taken) * live[..., None], trace * next_step(live)[..., None])
+def lambda_returns(one_step: Array, best: Array, losses: Array, live: Array, pace: Pace) -> Array:
+    """Targets [E, T, H], from one-step targets, the states' values, and what each action lost against the best.
+
+    With a trust of 1 this is Peng's Q(λ), which is quick but charges the agent for the explorer's blunders. With 0 it
+    is Watkins's, except that near ties do not cut the trace. Training moves from one to the other.
+    """
+    passed = pace.trust + (1 - pace.trust) * jnp.exp(-jnp.abs(losses) / BLUNDER)
+    return best + traced_back(one_step - best, pace.discount * TRACE * next_step(passed * live)[..., None])
 
 
-def squared_error(layers: Layers, batch: tuple[Array, ...]) -> Array:
+def _weighted_error(layers: Layers, batch: tuple[Array, ...]) -> Array:
+    """Squared error, weighted down where it is expected to be large, plus the loss of the head that expects it.
+
+    Otherwise the noise beside a -500 drowns differences of 1 elsewhere. A weight depends on the state and action but
+    not on the target, so the fit is still the mean; a Huber loss would forget rare disasters.
+    """
     inputs, nodes, preferences, actions, targets = batch
-    return jnp.mean((of_action(q_values(layers, inputs, nodes, preferences)[0], actions) - targets) ** 2)
+    values, hidden = q_values(layers, inputs, nodes, preferences)
+    errors = of_action(values, actions) - targets
+    log_noise = dense(jnp, jax.lax.stop_gradient(hidden), layers["w_noise"], layers["b_noise"])
+    log_noise = of_action(log_noise.reshape(values.shape), actions)
+    weights = jax.lax.stop_gradient((jnp.exp(log_noise) + 0.005) ** -1.5)
+    fit = jnp.sum(weights * errors**2) / jnp.sum(weights)
+    return fit + log_mean_error(log_noise, jax.lax.stop_gradient(jnp.abs(errors)))
+
+
+def log_mean_error(logarithms: Array, targets: Array) -> Array:
+    """A loss that is least where exp(logarithms) is the mean of the targets. Far too high, it is only linear."""
+    excess = jax.nn.relu(logarithms - 10)
+    return jnp.mean(jnp.exp(logarithms - excess) + (jnp.exp(10) * excess) - targets * logarithms)
 
 
 @jax.jit
-def _learn(fit: Fit, episodes: Episodes, preferences: Array, rows: Array, rate: Array, discount: Array) -> Fit:
+def learn(fit: Fit, episodes: Episodes, worst: Episodes | None, preferences: Array, rows: Array, pace: Pace) -> Fit:
+    """One round's updates. Each step backs up the step after it or, where they are given, the `worst` successors."""
     flat, shape = steps_of(episodes), episodes.rewards.shape
     preferences = jnp.repeat(preferences, shape[1], 0)
     values, _ = q_values(fit.average, flat.inputs, flat.nodes, preferences)
-    best = best_values(values, flat.allowed, preferences).reshape(shape)
-    one_step = episodes.rewards + discount * next_step(best * episodes.live[..., None])
-    taken = of_action(values, flat.actions).reshape(shape)
-    targets = lambda_returns(taken + PENG * (best - taken), one_step, episodes.live, discount * TRACE)
+    best = best_of(values, flat.allowed, preferences)
+    losses = jnp.sum((best - of_action(values, flat.actions)) * preferences, -1).reshape(shape[:2])
+    best = best.reshape(shape)
+    if worst is None:
+        one_step = episodes.rewards + pace.discount * next_step(best * episodes.live[..., None])
+    else:
+        after = steps_of(worst)
+        later = best_of(q_values(fit.average, after.inputs, after.nodes, preferences)[0], after.allowed, preferences)
+        one_step = worst.rewards + pace.discount * later.reshape(shape) * worst.live[..., None]
+    targets = lambda_returns(one_step, best, losses, episodes.live, pace)
     data = flat.inputs, flat.nodes, preferences, flat.actions, steps_of(targets)
-    return descend(squared_error, fit, data, rows, rate, DECAY)
+    return descend(_weighted_error, fit, data, rows, pace.rate, DECAY)
 
 
 @dataclass
 class DqnLearner(Learner):
+    """The replay memory holds pairs: episodes, and their worst successors if the learner has any."""
+
     lesson: Lesson
     settings: Dqn
 
     def __post_init__(self) -> None:
-        episodes = self.settings.episodes or self.default_episodes()
-        self.width = int(np.clip(episodes // (ROUNDS * len(DARING)), 1, 64))
-        """The scenarios that each explorer meets in a round."""
-        self.rounds = -(-episodes // (self.width * len(DARING)))
-        self.updates = -(-self.settings.updates // self.rounds)
+        self.usual = max(EXPLORERS, min(ROUND_EPISODES, ROUND_STEPS // self.lesson.task.spec.horizon))
+        episodes = self.settings.episodes or ROUNDS * self.default_round()
+        self.width = int(np.clip(episodes // (ROUNDS * EXPLORERS), 1, 64))
+        """How many scenarios each explorer meets in a round."""
+        self.rounds = -(-episodes // (self.width * EXPLORERS))
         self.parts = self.lesson.vectors.shape[1]
 
-    def default_episodes(self) -> int:
-        return ROUNDS * len(DARING) * int(np.clip(3200 // self.lesson.task.spec.horizon, 1, 16))
+    def default_round(self) -> int:
+        """The episodes in a round, unless the user sets a budget."""
+        return self.usual
 
     def start(self) -> State:
-        rng, hidden = self.lesson.rng(0), self.settings.hidden
+        rng, hidden, count = self.lesson.rng(0), self.settings.hidden, self.width * EXPLORERS
         layers = new_layers(self.lesson, rng, hidden, self.lesson.sizes[1] * self.parts)
-        layers["w_value"] = np.zeros((hidden[-1], self.parts), np.float32)
-        layers["b_value"] = np.zeros(self.parts, np.float32)
+        for kind in "wb":
+            last = layers[f"{kind}{len(hidden)}"]
+            layers |= {f"{kind}_value": last[..., : self.parts], f"{kind}_noise": last}
         if self.parts > 1:
             layers["w_preference"] = rng.normal(0, 0.3, (self.parts, hidden[0])).astype(np.float32)
-        fit = Fit.of(layers)
-        # One episode shows the shapes of all, and whether the model limits its actions.
-        return State(fit, jax.tree.map(partial(self._blank, REMEMBERED), self.explore(State(fit, None), rng, 1, 0)[0]))
+        capacity = min(self.rounds * count, 32 * max(count, self.usual))
+        return State(Fit.of(layers), self.blank_replay(capacity))
 
-    def _blank(self, rounds: int, array: Array) -> Array:
-        return np.zeros((min(rounds, self.rounds) * self.width * len(DARING), *array.shape[1:]), array.dtype)
+    def blank_replay(self, capacity: int) -> tuple[Episodes, Episodes | None]:
+        return self.lesson.blank(capacity), None
 
     def advance(self, state: State, number: int) -> tuple[State, int]:
-        rng, progress = self.lesson.rng(1, number), number / self.rounds
-        new, steps = self.explore(state, rng, self.width, progress)
-        count, capacity = self.width * len(DARING), len(jax.tree.leaves(state.replay)[0])
+        rng, progress, settings = self.lesson.rng(1, number), number / self.rounds, self.settings
+        state, new, steps = self.explore(state, rng, progress)
+        count, capacity = self.width * EXPLORERS, len(state.replay[0].live)
         places = (number * count + np.arange(count)) % capacity
-        jax.tree.map(lambda memory, array: memory.__setitem__(places, array), state.replay, new)
-        chosen = np.concatenate([places, rng.integers(min(capacity, (number + 1) * count), size=(SAMPLED - 1) * count)])
+        for memory, array in zip(jax.tree.leaves(state.replay), jax.tree.leaves(new), strict=True):
+            memory[places] = array
+        older = rng.integers(min(capacity, (number + 1) * count), size=3 * max(count, self.usual) - count)
+        chosen = np.concatenate([places, older])
         sample = jax.tree.map(lambda memory: memory[chosen], state.replay)
-        rate = self.settings.learning_rate * (1 - 0.95 * progress)
-        return self.learn(state, sample, rng, rate), steps
+        rows = minibatches(rng, sample[0].live, -(-settings.updates // self.rounds), settings.batch)
+        pace = Pace(settings.rate(progress), settings.discount, max(0.0, 1 - 2 * progress))
+        return state._replace(fit=learn(state.fit, *sample, self.preferences(rng, len(chosen)), rows, pace)), steps
 
-    def explore(self, state: State, rng: np.random.Generator, width: int, progress: float) -> tuple[Any, int]:
-        """New episodes for the replay memory, and the steps that they took."""
-        arrays = self.arrays(jax.device_get(state.fit.average), self.preferences(rng, len(DARING)))
-        daring = np.maximum(DARING, 1 - 10 * progress).astype(np.float32)
-        explorers = self.lesson.policy({**arrays, "daring": daring, "salt": salts(rng, len(DARING))}, Wandering)
-        episodes, _ = self.lesson.collect(explorers, self.lesson.draw(rng, width, progress))
-        return episodes, int(episodes.live.sum())
-
-    def learn(self, state: State, sample: Any, rng: np.random.Generator, rate: float) -> State:
-        rows = minibatches(rng, sample.live, self.updates, self.settings.batch)
-        preferences = self.preferences(rng, len(sample.live))
-        return state._replace(fit=_learn(state.fit, sample, preferences, rows, rate, self.settings.discount))
+    def explore(self, state: State, rng: np.random.Generator, progress: float) -> tuple[State, Any, int]:
+        """The state, a new pair for the replay memory, and the steps that it took."""
+        arrays = self.arrays(jax.device_get(state.fit.average), self.preferences(rng, EXPLORERS))
+        daring = np.maximum(DARING * 0.3**progress, 1 - 10 * progress).astype(np.float32)
+        explorers = self.lesson.policy({**arrays, "daring": daring, "salt": salts(rng, EXPLORERS)}, Wandering)
+        episodes, _ = self.lesson.collect(explorers, self.lesson.draw(rng, self.width, progress))
+        return state, (episodes, None), int(episodes.live.sum())
 
     def preferences(self, rng: np.random.Generator, count: int) -> Array:
         """Random weights [count, H]. Any episode can teach the agent about any of them."""
@@ -162,12 +203,12 @@ class DqnLearner(Learner):
 
     def arrays(self, layers: Layers, preferences: Floats) -> Arrays:
         """A preference is constant, so it folds into the first layer's bias and the last layer's weights."""
-        plain, last = unified(layers), last_layer(layers)
-        shift = plain.pop("w_preference", None)
-        arrays = {name: array[None] for name, array in plain.items()}
+        merged, last = plain(layers), last_layer(layers)
+        shift = merged.pop("w_preference", None)
+        arrays = {name: array[None] for name, array in merged.items()}
         if shift is not None:
             arrays["b0"] = arrays["b0"] + _signal(preferences) @ shift
         for name in arrays.keys() & {f"w{last}", f"b{last}", "node_out"}:
-            parts = plain[name].reshape(*plain[name].shape[:-1], -1, self.parts)
+            parts = merged[name].reshape(*merged[name].shape[:-1], -1, self.parts)
             arrays[name] = np.einsum("...h,ph->p...", parts, preferences * self.lesson.scale)
-        return {name: arrays[name].astype(np.float32) for name in plain}
+        return {name: array.astype(np.float32) for name, array in arrays.items()}

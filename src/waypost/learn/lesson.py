@@ -45,6 +45,8 @@ class Lesson:
     rule: Network
     senses: Arrays
     """The arrays of one policy that learning leaves alone: its scaling and its menu."""
+    limited: bool
+    """Whether the model ever limits the actions."""
     graph: Graph | None
     pathway: Array | None
     """The actions [T] of the map's best single pathway."""
@@ -84,13 +86,29 @@ class Lesson:
         runs = self.task.runner.run(explorers, scenarios, RECORD)
         return self.episodes(runs, scenarios), runs
 
+    def reference(self, scenarios: Scenarios) -> Floats:
+        """What is taken from each step's reward, [S or 1, T, H]."""
+        if not self.paired:
+            return self.offset[None]
+        idle = self.task.runner.run(plans(encode_plan(self.task.spec)[None], ["idle"]), scenarios, ("gains",))
+        return np.asarray(self.offset + idle.gains[0] @ self.vectors)
+
+    def blank(self, count: int) -> Episodes:
+        """Room for episodes whose actions are on a menu."""
+        grid, (inputs, actions) = (count, self.task.spec.horizon), self.sizes
+        return Episodes(
+            inputs=np.zeros((*grid, inputs), np.float32),
+            nodes=np.zeros(grid, np.int32),
+            allowed=np.zeros((*grid, actions), bool) if self.limited or self.graph else None,
+            actions=np.zeros(grid, np.int32),
+            rewards=np.zeros((*grid, self.vectors.shape[1]), np.float32),
+            live=np.zeros(grid, bool),
+        )
+
     def episodes(self, runs: Runs, scenarios: Scenarios) -> Episodes:
         """The episodes of recorded runs, policy after policy."""
         spec = self.task.spec
-        reference = np.broadcast_to(self.offset, (*runs.steps.shape, *self.offset.shape))
-        if self.paired:
-            idle = self.task.runner.run(plans(encode_plan(spec)[None], ["idle"]), scenarios, ("gains",))
-            reference = reference + idle.gains @ self.vectors
+        reference = np.broadcast_to(self.reference(scenarios), (*runs.steps.shape, *self.offset.shape))
         runs, reference = each_array(lambda array: array.reshape(runs.steps.size, *array.shape[2:]), (runs, reference))
         left = runs.steps[:, None] - np.arange(spec.horizon)
         # A run that ends early still answers for all of the reference, which therefore cannot change what is best.

@@ -5,7 +5,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from itertools import combinations
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from waypost.model.spaces import Choice, Floats
 from waypost.model.spec import Spec
 from waypost.simulation.method import Method, Solution, Task, check_map
 from waypost.simulation.policy import Policy
-from waypost.simulation.rewards import Rewarded, signed
+from waypost.simulation.rewards import Rewarded, signed, spread_weights
 from waypost.simulation.rules.network import Network
 from waypost.simulation.scenarios import Scenarios, nominal_codes
 
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
 MENU = 2000
 """The most actions that a network scores."""
 Share = Annotated[float, Field(gt=0, le=1)]
-Weights = dict[str, float]
+Hidden = Annotated[tuple[Annotated[int, Field(gt=0, le=4096)], ...], Field(min_length=1)]
+PROBES = 8
+"""An agent with open preferences is validated under this many of them."""
 
 
 class Agent(Rewarded):
@@ -43,7 +46,7 @@ class Agent(Rewarded):
     pca: PositiveInt | None = None
     memory: NonNegativeInt = 0
     grid: int = Field(11, ge=2, le=MENU)
-    hidden: tuple[Annotated[int, Field(gt=0, le=4096)], ...] = Field((64, 64), min_length=1)
+    hidden: Hidden = (64, 64)
     discount: Share = 1.0
 
     def needs(self) -> list[str]:
@@ -95,13 +98,14 @@ class Agent(Rewarded):
         tables = self.sweep or [self.chosen_weights(task)]
         trained, policy = self.train(task, [signed(task.spec, weights)[:, None] for weights in tables])
         runs = [(seed, number) for seed in range(1, self.seeds + 1) for number in range(1, len(tables) + 1)]
-        names = [
-            "agent" + f"-{number}" * bool(self.sweep) + f"-seed-{seed}" * (self.seeds > 1) for seed, number in runs
-        ]
+        names = [self._name(seed, number if self.sweep else None) for seed, number in runs]
         seeds = [seed for seed, _ in runs]
         facts = {"weights": [dict(weights) for weights in tables] * self.seeds}
         curve = curves(trained, seeds, names)
         return Solution(facts, {"curve": curve}, spec=task.spec, policy=replace(policy, names=names), seeds=seeds)
+
+    def _name(self, seed: int, number: int | None) -> str:
+        return "agent" + (f"-{number}" if number else "") + (f"-seed-{seed}" if self.seeds > 1 else "")
 
     def train(self, task: Task, rewards: list[Floats]) -> tuple[list["Trained"], Policy]:
         """Train for each seed and, within it, each of the `rewards` [K, H]. The policy holds all that they gave."""
@@ -111,9 +115,10 @@ class Agent(Rewarded):
         if not rule.continuous and not all(isinstance(space, Choice) for space in spec.levers.values()):
             task.say(f"grid: {len(menu)} actions, with at most {self.grid} evenly spaced values of each numeric lever")
         graph = task.earlier[self.follow].graph if self.follow else None
-        pilot = Pilot.fly(task, train, menu, None)
+        pilot = Pilot.fly(task, train, menu)
         senses = {**pilot.senses(self.pca), **({} if rule.continuous else {"menu": menu[None]})}
         shared = {"train": train, "validation": validation, "rule": rule, "senses": senses, "graph": graph}
+        shared["limited"] = pilot.runs.allowed is not None
         if self.follow:
             pathways = task.earlier[self.follow].policy
             outcomes = task.runner.run(pathways, validation).outcomes
@@ -158,9 +163,12 @@ def curves(trained: list["Trained"], seeds: list[int], names: list[str]) -> pd.D
 
 
 class Dqn(Agent):
-    updates: PositiveInt = 25_000
+    updates: PositiveInt = 30_000
     batch: int = Field(128, gt=0, le=65_536)
     learning_rate: Share = 0.002
+
+    def rate(self, progress: float) -> float:
+        return self.learning_rate * (1 - 0.95 * progress)
 
     def learner(self, lesson: Lesson) -> "Learner":
         from waypost.learn.dqn import DqnLearner
@@ -181,3 +189,119 @@ class DeterministicDqn(Dqn):
             replace(each, codes=nominal_codes(task.spec, len(each))) for each in (task.train, task.validation)
         )
         return train, validation
+
+
+class DqnUrbe(Dqn):
+    """DQN that backs up each step's worst successor among the training scenarios."""
+
+    backups: PositiveInt | None = None
+    nominal: float = Field(0.5, ge=0, le=1)
+    worst_reward: bool = False
+
+    def check(self, spec: Spec, earlier: Mapping[str, Method]) -> None:
+        super().check(spec, earlier)
+        if not spec.transferable:
+            raise InputError(f"{spec.name}'s state cannot be stepped under another scenario; use robust-dqn or epopt")
+
+    def judge(self, rewards: Floats) -> float:
+        return float(rewards.min())
+
+    def learner(self, lesson: Lesson) -> "Learner":
+        from waypost.learn.urbe import UrbeLearner
+
+        return UrbeLearner(lesson, self)
+
+
+class Epopt(Agent):
+    """TRPO on the share `alpha` of episodes with the lowest returns."""
+
+    hidden: Hidden = (32, 32)
+    alpha: Share = 0.1
+    iterations: PositiveInt = 200
+    warm_up: NonNegativeInt = 100
+    max_kl: Share = 0.01
+    distribution: Literal["categorical", "gaussian"] | None = None
+
+    def check(self, spec: Spec, earlier: Mapping[str, Method]) -> None:
+        if self.distribution == "gaussian" and any(space.discrete for space in spec.levers.values()):
+            raise InputError('a gaussian policy needs levers that are all wp.Real; use distribution = "categorical"')
+        if self.alpha < 1 and self.warm_up >= self.iterations:
+            raise InputError(f"warm_up ({self.warm_up}) takes all {self.iterations} iterations; lower it")
+        if self.episodes and self.episodes < 2 * self.iterations:
+            raise InputError(
+                f"{self.episodes} episodes are too few for {self.iterations} iterations; give 2 or more for each"
+            )
+        super().check(spec, earlier)
+
+    def continuous(self, spec: Spec) -> bool:
+        return self.distribution != "categorical" and not any(space.discrete for space in spec.levers.values())
+
+    def judge(self, rewards: Floats) -> float:
+        return float(np.sort(rewards, axis=None)[: math.ceil(self.alpha * rewards.size)].mean())
+
+    def learner(self, lesson: Lesson) -> "Learner":
+        from waypost.learn.epopt import EpoptLearner
+
+        return EpoptLearner(lesson, self)
+
+
+class PreferenceDqn(Dqn):
+    """One robust DQN that is told the weights as an input. `weights` here only sets each objective's scale."""
+
+    objectives: list[str] | None = None
+    policies: int = Field(100, ge=2, le=10_000)
+
+    def check(self, spec: Spec, earlier: Mapping[str, Method]) -> None:
+        if self.sweep or self.reward:
+            raise InputError(f"it learns all weights at once; remove {'sweep' if self.sweep else 'reward'}")
+        if self.objectives is not None and self.weights is not None:
+            raise InputError("both objectives and weights are given; keep one")
+        with at("objectives"):
+            names = {name for name in self._names(spec) if spec.sign(name)}
+        if len(names) < 2:
+            raise InputError("a front needs two or more objectives; name them in objectives, or use robust-dqn")
+        self.model_copy(update={"weights": dict.fromkeys(names, 1.0)}).check_agent(spec, earlier)
+
+    def check_agent(self, spec: Spec, earlier: Mapping[str, Method]) -> None:
+        super().check(spec, earlier)
+
+    def _names(self, spec: Spec) -> list[str]:
+        return list(self.weights or self.objectives or spec.objectives)
+
+    def preferences(self, parts: int) -> tuple[Floats, Floats]:
+        weights = simplex(parts, self.policies)
+        return weights[np.linspace(0, len(weights) - 1, min(PROBES, len(weights))).round().astype(int)], weights
+
+    def solve(self, task: Task) -> Solution:
+        spec, scales = task.spec, self.weights or spread_weights(task, self._names(task.spec))
+        vectors = np.column_stack([signed(spec, {name: scale}) for name, scale in scales.items()])
+        trained, policy = self.train(task, [vectors])
+        tables = simplex(len(scales), self.policies) * list(scales.values())
+        # Weights that lead to the same runs are one trade-off.
+        outcomes = task.runner.run(policy, task.validation).outcomes.reshape(self.seeds, len(tables), -1)
+        runs = [
+            (seed, row) for seed, each in enumerate(outcomes, 1) for row in np.sort(np.unique(each, True, axis=0)[1])
+        ]
+        policy = policy[[(seed - 1) * len(tables) + row for seed, row in runs]]
+        policy = replace(policy, names=[self._name(seed, row + 1) for seed, row in runs])
+        weights = [
+            {name: each for name, each in zip(scales, tables[row].tolist(), strict=True) if each} for _, row in runs
+        ]
+        seeds = list(range(1, self.seeds + 1))
+        curve = {"curve": curves(trained, seeds, [self._name(seed, None) for seed in seeds])}
+        return Solution(
+            {"weights": weights, "objectives": list(scales)},
+            curve,
+            spec=spec,
+            policy=policy,
+            seeds=[seed for seed, _ in runs],
+        )
+
+
+def simplex(parts: int, limit: int) -> Floats:
+    """The finest even lattice of weights [n, parts] that sum to 1 and number at most `limit`, or else the corners."""
+    steps = 1
+    while math.comb(steps + parts, parts - 1) <= limit:
+        steps += 1
+    bars = np.array(list(combinations(range(steps + parts - 1), parts - 1)))
+    return np.asarray((np.diff(bars, prepend=-1, append=steps + parts - 1) - 1) / steps)

@@ -153,7 +153,7 @@ class Navigator(Learner):
         targets = self.junctions.returns(rewards, np.asarray(_scores(state.average, inputs, nodes, lines)))
         updates = -(-self.settings.updates // self.rounds)
         rows = minibatches(self.lesson.rng(1, number), usable, updates, self.settings.batch)
-        rate = self.settings.learning_rate * (1 - 0.95 * progress)
+        rate = self.settings.rate(progress)
         return _learn(state, (inputs, nodes, lines, targets), rows, rate), steps
 
     def layers(self, state: Fit) -> Layers:

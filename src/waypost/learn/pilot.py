@@ -6,9 +6,8 @@ import numpy as np
 
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
-from waypost.simulation.graph import Graph
 from waypost.simulation.method import Task
-from waypost.simulation.policy import Arrays, Policy
+from waypost.simulation.policy import Arrays
 from waypost.simulation.rollout import Runs
 from waypost.simulation.rules.network import FEW_STEPS
 from waypost.simulation.rules.plan import encode_plan, plans
@@ -24,7 +23,7 @@ class Pilot:
     runs: Runs
 
     @classmethod
-    def fly(cls, task: Task, scenarios: Scenarios, menu: Floats, graph: Graph | None) -> "Pilot":
+    def fly(cls, task: Task, scenarios: Scenarios, menu: Floats) -> "Pilot":
         spec, rng = task.spec, np.random.default_rng([task.seed, len(menu)])
         steps = np.arange(spec.horizon)
         changes = rng.random((PLANS, spec.horizon)) < np.geomspace(0.5 / spec.horizon, 1, PLANS)[:, None]
@@ -32,8 +31,7 @@ class Pilot:
         codes = menu[np.take_along_axis(picks, np.maximum.accumulate(changes * steps, axis=1), 1)]
         policy = plans(np.concatenate([encode_plan(spec)[None], codes[1:]]))
         some = scenarios[: np.clip(STEPS // (PLANS * spec.horizon), 2, SCENARIOS)]
-        policy = Policy(policy.rule, policy.arrays, policy.names, graph)
-        return cls(task.runner.run(policy, some, record=("observations", "gains")))
+        return cls(task.runner.run(policy, some, record=("observations", "allowed", "gains")))
 
     @property
     def live(self) -> Array:

@@ -93,7 +93,7 @@ class Evolution(Search):
     observe: Annotated[list[str], Field(min_length=1)] | None = None
     """What a closed-loop policy sees; by default every observation and the step."""
     bases: Annotated[int, Field(ge=1, le=32)] = 3
-    shape: Literal["gaussian", "cubic"] = "gaussian"
+    shape: Literal["cubic", "gaussian"] = "cubic"
     depth: Annotated[int, Field(ge=1, le=6)] = 2
 
     extendable = (*Search.extendable, "seeds", "stop")

@@ -14,7 +14,7 @@ from waypost.search.run import Run
 SELECTION_RATIO = 0.02
 DRIFT = 0.25
 """How far the population may stray from the size that suits the archive."""
-WINDOW = 10
+WINDOW = 20
 """The batches between checks for a restart."""
 
 

@@ -6,7 +6,7 @@ running again from the start and reading here what was simulated before.
 
 import time
 from collections.abc import Callable
-from hashlib import blake2b
+from hashlib import sha256
 
 import numpy as np
 
@@ -23,7 +23,7 @@ PIECE, COMPILED_PIECE, PIECE_RUNS = 16, 100, 500_000
 def keys_of(policy: Policy) -> list[bytes]:
     """A fingerprint of each policy's numbers."""
     rows = np.concatenate([array.reshape(len(policy), -1) for array in policy.arrays.values()], 1) + 0.0
-    return [blake2b(row, digest_size=KEY_BYTES).digest() for row in rows]
+    return [sha256(row).digest()[:KEY_BYTES] for row in rows]
 
 
 class Ledger:

@@ -128,7 +128,7 @@ def _one(rng: Generator, variables: Variables, count: int) -> Mask:
 
 def _changed(rng: Generator, variables: Variables, genes: Floats, chosen: Mask, nearby: bool = False) -> Floats:
     """Give the chosen genes another value: any, or with `nearby`, by polynomial mutation where they have an order."""
-    rows, columns = np.nonzero(chosen)
+    rows, columns = np.divmod(np.flatnonzero(chosen), genes.shape[1])
     old, u, levels = genes[rows, columns], rng.random(len(rows)), variables.levels[columns]
     cell = 1 / np.maximum(levels, 1)
     new = np.where(levels > 0, (old + (1 + np.floor(u * (levels - 1))) * cell) % 1, u)
@@ -148,7 +148,10 @@ def polynomial(rng: Generator, variables: Variables, genes: Floats) -> Floats:
 
 def nudge(rng: Generator, variables: Variables, genes: Floats) -> Floats:
     """A neighbour of each candidate, which differs in one gene."""
-    return variables.snap(_changed(rng, variables, genes, _one(rng, variables, len(genes)), nearby=True))
+    moved = _changed(rng, variables, genes, _one(rng, variables, len(genes)), nearby=True)
+    near = variables.snap(moved)
+    # A step past a bound that the gene is already on would change nothing, so it turns back.
+    return variables.snap(np.where(near == genes, 2 * genes - moved, near))
 
 
 class Operator(NamedTuple):

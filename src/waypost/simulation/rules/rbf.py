@@ -23,7 +23,7 @@ class RadialBasis(Rule):
     """
 
     inputs: tuple[int, ...]
-    shape: str = "gaussian"
+    shape: str = "cubic"
 
     def act(self, arrays: Arrays, memory: Leaves, view: View) -> tuple[Array, Leaves]:
         xp = view.xp

@@ -4,8 +4,10 @@ Each of U inputs is cut into at most B bins whose edges are round numbers. A box
 it, so the limits that are printed are exactly the ones that were counted.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +21,10 @@ Bools = NDArray[np.bool_]
 Box = Bools
 BINS = 400
 CATEGORIES = 200
-WORTH_A_LIMIT = 0.005
-"""What a limit must add to a box's score to be worth reading."""
+WORTH_A_LIMIT, WORTH_A_DIGIT = 0.005, 0.002
+"""What each must add to a box's score to be worth reading."""
+LEVEL, PLACES = 0.02, 10
+"""The risk of a box that is only chance, and about how many independent places a limit has to choose from."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,13 @@ class Cases:
         rows = self.inside(box)
         return int(np.count_nonzero(rows & self.failed)), int(np.count_nonzero(rows))
 
+    def along(self, box: Box, axis: int) -> NDArray[np.intp]:
+        """The failures and the runs [2, bins] in each bin of one input, within the box's limits on the others."""
+        free = box.copy()
+        free[axis] = self.everything[axis]
+        rows, size = self.inside(free), self.axes[axis].size
+        return np.array([np.bincount(self.bins[axis, some], minlength=size) for some in (rows & self.failed, rows)])
+
     def score(self, failures: Any, runs: Any, density: float | None = None) -> Any:
         """How good boxes with these counts are: the correlation between being inside and failing.
 
@@ -134,13 +145,40 @@ class Cases:
         return float(hypergeom.sf(failures - 1, all_runs, all_failures, runs)) if all_runs else 1.0
 
     def pruned(self, box: Box, density: float | None = None) -> Box:
-        """Drop, weakest first, the limits that add little or that chance explains, given how many were tried."""
-        level = 0.01 / (2 * len(self.axes))
+        """Drop, weakest first, the limits that add little or that chance explains, given how many could be tried."""
+        sides = 2 * len(self.axes)
         while True:
             score = self.score(*self.count(box), density)
             costs = [(score - self.score(*self.count(wider), density), wider) for _, wider in self.limits(box)]
             costs.sort(key=lambda pair: pair[0])
-            weak = (wider for cost, wider in costs if cost < WORTH_A_LIMIT or self.p_value(box, wider) > level)
-            if (simpler := next(weak, None)) is None:
+            lucky = self.p_value(box, self.everything) > LEVEL / math.comb(sides, len(costs)) / PLACES ** len(costs)
+            for cost, wider in costs:
+                if lucky or cost < WORTH_A_LIMIT or self.p_value(box, wider) > LEVEL / sides:
+                    box = wider
+                    break
+            else:
                 return box
-            box = simpler
+
+    def rounded(self, box: Box, density: float | None = None) -> Box:
+        """Move each limit on a number to the roundest place that is about as good, and of those to the middle one."""
+        for (i, side), _ in list(self.limits(box)):
+            if side == "among":
+                continue
+            axis, (first, last) = self.axes[i], np.flatnonzero(box[i])[[0, -1]]
+            sums = np.pad(self.along(box, i).cumsum(1), ((0, 0), (1, 0)))
+            # Edge e lies between the bins e and e + 1.
+            edges = np.arange(last) if side == "low" else np.arange(first, axis.size - 1)
+            failures, runs = (
+                sums[:, [last + 1]] - sums[:, edges + 1] if side == "low" else sums[:, edges + 1] - sums[:, [first]]
+            )
+            slack = 0 if axis.whole else WORTH_A_DIGIT
+            good = edges[self.score(failures, runs, density) >= self.score(*self.count(box), density) - slack]
+            edge = min(good, key=lambda e: (_decimals(axis.edges[e]), abs(e - good.mean())))
+            box, bins = box.copy(), np.arange(box.shape[1])
+            box[i] = (bins > edge) & (bins <= last) if side == "low" else (bins >= first) & (bins <= edge)
+        return box
+
+
+def _decimals(number: float) -> float:
+    """The place of the last digit that is not 0: 1 for 2.5, and -1 for 20."""
+    return -int(Decimal(str(number)).normalize().as_tuple().exponent) if number else -math.inf

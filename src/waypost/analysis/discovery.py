@@ -106,6 +106,7 @@ class Discovery(Settings):
             else:
                 simplified = [rest.pruned(leaf, self.density) for leaf in leaves if rest.count(leaf)[0]]
                 box, trajectory = max(simplified, key=lambda box: float(rest.score(*rest.count(box), self.density))), []
+            box = rest.rounded(box, self.density)
             covered = covered | cases.inside(box)
             before, score = score, cases.score((covered & cases.failed).sum(), covered.sum(), self.density)
             if (box == cases.everything).all() or (boxes and score < before + WORTH_A_BOX):

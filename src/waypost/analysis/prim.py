@@ -58,12 +58,7 @@ def paste(cases: Cases, box: Box, density: float | None) -> Box:
     while moved:
         moved = False
         for i in np.flatnonzero((box != everything).any(1)).tolist():
-            size, free = cases.axes[i].size, box.copy()
-            free[i] = everything[i]
-            rows = cases.inside(free)
-            counts = np.array(
-                [np.bincount(cases.bins[i, some], minlength=size) for some in (rows & cases.failed, rows)]
-            )
+            size, counts = cases.axes[i].size, cases.along(box, i)
             order = np.arange(size)
             if cases.axes[i].labels:  # the best set of categories is a run of them in order of density
                 order = np.argsort(counts[0] / np.maximum(counts[1], 1), kind="stable")
@@ -72,15 +67,9 @@ def paste(cases: Cases, box: Box, density: float | None) -> Box:
             failures, runs = sums[:, high] - sums[:, low]
             scores = cases.score(failures, runs, density)
             if scores.max() > best:
-                # Where no run tells between several places for a limit, take the middle one.
-                ties = np.flatnonzero(scores == scores.max())
-                starts = np.unique(low[ties])
-                start = 0 if starts[0] == 0 else starts[len(starts) // 2]
-                stops = high[ties[low[ties] == start]]
-                stop = size if stops[-1] == size else stops[len(stops) // 2]
                 box, best, moved = box.copy(), scores.max(), True
                 box[i] = False
-                box[i, order[start:stop]] = True
+                box[i, order[low[scores.argmax()] : high[scores.argmax()]]] = True
     return box
 
 

@@ -77,7 +77,7 @@ def _values(file: IO[bytes], name: str, kind: str) -> NDArray[Any]:
     if name.endswith(".npy"):
         return np.asarray(np.load(io.BytesIO(file.read()), allow_pickle=False))
     header = 0 if kind == "TimeSeriesOutcome" else None
-    values = pd.read_csv(file, header=header, skip_blank_lines=False, float_precision="round_trip").to_numpy()
+    values = pd.read_csv(file, header=header, skip_blank_lines=False).to_numpy()
     return values[:, 0] if name.endswith(".cls") else values
 
 

@@ -25,7 +25,7 @@ def panels(titles: Sequence[str], height: int, **options: Any) -> tuple[go.Figur
     rows = -(-count // across)
     total = rows * height + (rows - 1) * GAP
     figure = make_subplots(
-        rows, across, subplot_titles=[text(each) for each in titles], vertical_spacing=GAP / total, **options
+        rows, across, subplot_titles=[text(each) for each in titles], vertical_spacing=GAP / max(total, GAP), **options
     )
     figure.update_annotations(font_size=13)
     legend = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0}

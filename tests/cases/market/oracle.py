@@ -77,7 +77,8 @@ class Oracle:
         self.outlooks = dict(zip(self.case.outlooks, build_outlooks(self.case, len(self.months)), strict=True))
         self.weather = month_profiles(self.case.profiles)
         self.technologies = [
-            SimpleNamespace(**row | {"source": SOURCES[row["source"]]}) for row in self.case.technologies.to_dict("records")
+            SimpleNamespace(**row | {"source": SOURCES[row["source"]]})
+            for row in self.case.technologies.to_dict("records")
         ]
         self.units = list(self.case.fleet.itertuples())
         self.candidates = list(self.case.investment.itertuples()) if market.investment else []
@@ -142,7 +143,11 @@ class Oracle:
             fleet.storage += mwh
 
         for unit in self.units:
-            technology, kind, status = self.technologies[unit.technology], CLASSES[unit.dispatch_class], STATUSES[unit.status]
+            technology, kind, status = (
+                self.technologies[unit.technology],
+                CLASSES[unit.dispatch_class],
+                STATUSES[unit.status],
+            )
             closes = unit.closes
             if technology.source == "coal" and closes > start:
                 closes = max(start, closes + 12 * s["retirement_shift"])
@@ -186,7 +191,8 @@ class Oracle:
     def revise(self, bidders):
         for bidder in bidders:
             bidder.paid = bidder.subsidy / bidder.utilisation
-            bidder.bid = min(self.rules.price_cap, bidder.base / bidder.utilisation + self.tax * bidder.factor)
+            bid = min(self.rules.price_cap, bidder.base / bidder.utilisation + self.tax * bidder.factor)
+            bidder.bid = float(np.float32(bid))  # or rounding error would break ties between like stations for good
 
     def book(self, bidder, available, mw):
         """Record one round of one bidder."""
@@ -248,7 +254,9 @@ class Oracle:
         shapes = defaultdict(lambda: flat, wind=wind, solar=solar, hydro=flat * inflow)
         self.tax = self.levers["carbon_tax"] + month["carbon_price"] / self.index
 
-        emitters = sorted((b for b in bidders if b.technology.source in FUELS and b.emitted > 0), key=lambda b: -b.emitted)
+        emitters = sorted(
+            (b for b in bidders if b.technology.source in FUELS and b.emitted > 0), key=lambda b: -b.emitted
+        )
         cut = emitters[: max(1, int(fleet.stations * self.levers["top_emitters"] / 100))]
         for bidder in self.bidders.values():
             bidder.emitted = 0.0
@@ -288,11 +296,15 @@ class Oracle:
         load = load - steady
         if pool := among("pool", "battery"):
             headroom = fuelled + (rules.import_limit_mw or 0)
-            out, into, running = self.batteries(load - renewable, days, sum(b.mw for b in pool), fleet.storage, headroom)
+            out, into, running = self.batteries(
+                load - renewable, days, sum(b.mw for b in pool), fleet.storage, headroom
+            )
             self.run_pool(pool, out, running, floor)
             load, sums["charging"] = load + into - out, sums["charging"] + into.sum() * h
         if pool := among("pool", "hydro"):
-            out, running = shave(load - renewable, 0, reservoirs - steady, (reservoirs * inflow - steady) * len(load), 32)
+            out, running = shave(
+                load - renewable, 0, reservoirs - steady, (reservoirs * inflow - steady) * len(load), 32
+            )
             self.run_pool(pool, out + steady, running, floor)
             load = load - out
 
@@ -308,7 +320,9 @@ class Oracle:
 
         emitted = sum(b.emitted for b in bidders) + fleet.off_emitted * month["hours"]
         real, cents, share = self.index / self.cpi, rules.loss_factor / 10, s["wholesale_tariff_contribution"] / 100
-        rest = np.interp(month["joined"], [0, 1], [month["tariff_rest"], rules.long_run_price * cents * (1 / share - 1)])
+        rest = np.interp(
+            month["joined"], [0, 1], [month["tariff_rest"], rules.long_run_price * cents * (1 / share - 1)]
+        )
         sums.update(
             imports=np.minimum(gap, self.limit).sum() * h,
             unserved=np.maximum(gap - self.limit, 0).sum() * h,
@@ -361,7 +375,9 @@ class Oracle:
                 continue
             technology = self.technologies[candidate.technology]
             earnings = (self.earnings[candidate.Index, year - 1] + self.earnings[candidate.Index, year - 2]) / 2
-            learnt = (self.learning[year] / self.learning[self.case.settings.scenario_start]) ** candidate.learning_weight
+            learnt = (
+                self.learning[year] / self.learning[self.case.settings.scenario_start]
+            ) ** candidate.learning_weight
             capital = 1000 * candidate.capital_cost_per_kw * learnt
             capital *= 1 + s[f"capital_cost_change_{technology.technology}"] / 100
             grant = capital * self.levers["capital_grant"] / 100 * (technology.source not in FUELS)

@@ -11,7 +11,7 @@ from waypost.model.spaces import Floats
 WINDOWS = (0.5, 1, 2, 3, 4, 6, 8, 12, 24)
 MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 COMPRESSED_ROUNDS = 8
-WEIGHTS = np.array([1.0, 0.25, 0.05, 0.1])
+WEIGHTS = np.array([1.0, 0.4, 0.15, 0.15])
 """Each series' rough size beside demand, for judging which days and which rounds are alike."""
 
 

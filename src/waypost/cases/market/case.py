@@ -58,7 +58,7 @@ def locate(case: str | PathLike[str]) -> tuple[CaseFile, dict[str, Path]]:
     bundled = sorted(folder.name for folder in BUNDLED.iterdir())
     folder = BUNDLED / case if case in bundled else Path(case)
     if not folder.is_dir():
-        raise InputError(f"{unknown('case', str(case), bundled)} Or give a folder that holds a {CASE_FILE}")
+        raise InputError(f"{unknown('case', str(case), bundled)} (or give a folder that holds a {CASE_FILE})")
     if not (folder / CASE_FILE).is_file():
         raise InputError(f"{folder} has no {CASE_FILE}; start from a copy made by `waypost copy-case`")
     settings, paths = read_case_file(folder / CASE_FILE), {"case": folder / CASE_FILE}

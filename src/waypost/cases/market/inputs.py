@@ -105,7 +105,7 @@ def build_inputs(
     )
     months = build_months(case)
     years, emitters = len(months) // 12, int((bidders["source"] <= r.OTHER).sum())
-    sizes = [len(r.LEVERS), r.MEMORY_YEARS * r.REMEMBERED_COUNT, r.REWARDED, years, years]
+    sizes = [len(r.fields(r.LEVERS)), r.MEMORY_YEARS * r.REMEMBERED_COUNT, r.REWARDED, years, years]
     sizes += [len(new) * years, 2 * len(new), 2 * len(bidders), emitters]
     inputs = r.Inputs(
         settings,

@@ -41,6 +41,13 @@ class Levers(Section):
     offer_subsidy: Percent | None = None
     capital_grant: Percent | None = None
 
+    @model_validator(mode="after")
+    def _in_per_cent(self) -> "Levers":
+        for name in "renewable_target", "emitter_cut", "offer_subsidy", "capital_grant":
+            if 0 < (value := getattr(self, name) or 0) < 1:
+                raise InputError(f"{name} is in per cent; write {100 * value:g} for {value:.0%}")
+        return self
+
     def codes(self, lasting: bool) -> dict[str, float]:
         left_out = math.nan if lasting else 0.0
         return {

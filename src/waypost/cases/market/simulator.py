@@ -103,7 +103,7 @@ class MarketSimulator(Simulator):
         reference = self._reference[first * self._per_year : last * self._per_year]
         out = np.zeros((*actions.shape, *reference.shape))
         if last > first:
-            scenarios, changes = (np.require(leaf, np.float64, "CW") for leaf in constants)
+            scenarios, changes = (np.require(leaf, np.float64, ["C", "W"]) for leaf in constants)
             advance(
                 self.inputs, self._scratch(), scenarios, changes, states, self._menu, actions, first, reference, out
             )

@@ -59,7 +59,7 @@ def _standard(case: Case) -> dict[str, Space]:
 
 def _of_investment(case: Case) -> dict[str, Space]:
     names = multiplier_names(case)[2]
-    candidates = [] if case.investment is None else case.investment["technology"]
+    candidates = [] if case.investment is None else case.investment["technology"].tolist()
     return {
         **{names[technology]: Real(-30, 30, nominal=0, unit="%") for technology in candidates},
         "build_limit_change": CHANGE,

@@ -72,7 +72,7 @@ def compare_windows(market: Market) -> pd.DataFrame:
     """Each bidding window's mean absolute errors, and the milliseconds that one run takes from the first year."""
     rows = []
     for window in WINDOWS:
-        windowed = Market(market.case, **market.options.model_dump() | {"window": window})
+        windowed = Market(market.case, **market.options.model_copy(update={"window": window}).model_dump())
         simulator, times = windowed.simulator(), []
         for _ in range(5):
             start = time.perf_counter()

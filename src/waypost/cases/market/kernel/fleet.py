@@ -117,7 +117,9 @@ def assemble(
             learning = state[layout.learning + vintage] if variable else 1.0
             _enlist(bidder, fleet, mw, built * candidate.storage_hours, learning)
         for opening in range(year + 1, min(year + 1 + candidate.lead, years)):
-            fleet.leaving -= state[layout.built + c * years + opening] * technology.availability * firmness(bidder.source)
+            fleet.leaving -= (
+                state[layout.built + c * years + opening] * technology.availability * firmness(bidder.source)
+            )
 
     # Those who bid already keep their places, which leaves next to nothing to sort.
     keys, kept = scratch.keys, 0
@@ -134,7 +136,7 @@ def assemble(
             technology = inputs.technologies[bidder.technology]
             price = base_price(technology, changes[r.PRICE, bidder.technology], gas_price)
             # Rounded, so that bidders of one vintage tie exactly, whatever their size.
-            price *= np.float32(bidder.base_price / bidder.mw)
+            price *= float(np.float32(bidder.base_price / bidder.mw))
             bidder.subsidy = price * levers.offer_subsidy / 100 if is_variable(bidder.source) else 0.0
             bidder.base_price = price - bidder.subsidy
             bidder.lower_factor, bidder.upper_factor = technology.lower_factor, technology.upper_factor

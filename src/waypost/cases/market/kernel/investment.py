@@ -24,7 +24,9 @@ def anticipate(work: Table, offers: Offers, leaving: float, settings: Record, pr
     for v in range(work.shape[1]):
         gap = residual[v] + (leaving - offers.fuelled)
         served = if_above(rest[v], SHORT, offers.dearest, prices[v])
-        prices[v] = if_above(gap - settings.import_limit, SHORT, settings.price_cap, if_above(gap, SHORT, imported, served))
+        prices[v] = if_above(
+            gap - settings.import_limit, SHORT, settings.price_cap, if_above(gap, SHORT, imported, served)
+        )
 
 
 @inlined

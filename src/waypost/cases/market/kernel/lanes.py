@@ -20,7 +20,7 @@ Rows = Any
 """A float32 array seen as a sequence of `Lanes`."""
 
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 """The engine allocates nothing, so it goes without Numba's reference counts, which threads would contend for."""
 
 
@@ -39,7 +39,7 @@ register_model(_RowsType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 def inlined(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    return cast(F, njit(forceinline=True, **OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:

@@ -110,7 +110,7 @@ def _compile() -> Any:
                 _save(scratch.bidders, state, layout)
         return version
 
-    return njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(advance)
+    return njit(cache=True, **OPTIONS)(advance)
 
 
 advance = _compile()

@@ -128,7 +128,8 @@ def test_each_peel_is_the_one_that_a_plain_search_picks():
             return (failed[kept].mean() - failed[rows].mean()) / (rows.sum() - kept.sum())
 
         best = max(gain(each) for each in options if 5 <= each.sum() < rows.sum())
-        assert gain(rows := cases.inside(box)) == pytest.approx(best)
+        rows = cases.inside(box)
+        assert gain(rows) == pytest.approx(best)
     assert failed[rows].all()
 
 

@@ -23,7 +23,8 @@ def _number(mark: str) -> str:
     """A pattern for the numbers whose decimal mark is `mark`, with thousands grouped or not."""
     group = "[" + ".,".replace(mark, "") + " '\u00a0\u202f]"
     point = re.escape(mark)
-    return rf"[+\-−]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({point}\d*)?|{point}\d+)([eE][+-]?\d+)?"
+    pattern = rf"[+\-−]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({point}\d*)?|{point}\d+)([eE][+-]?\d+)?"
+    return pattern.replace(r"\d", "[0-9]")  # Python's \d takes the digits of every script
 
 
 def is_number(cells: "pd.Series[str]") -> "pd.Series[bool]":
@@ -34,14 +35,15 @@ def decimal_mark(cells: pd.DataFrame, delimiter: str) -> str | None:
     """The table's decimal mark, or None if its cells and delimiter leave that open."""
     if delimiter == "":  # a workbook's numbers arrive as numbers
         return "."
-    proofs = {".": 0, ",": 0}
+    proofs, commas = {".": 0, ",": 0}, False
     for _, column in cells.head(10_000).items():
         point, comma = column.str.fullmatch(_number(".")), column.str.fullmatch(_number(","))
         proofs["."] += int((point & ~comma).sum())
         proofs[","] += int((comma & ~point).sum())
+        commas |= bool((comma & column.str.contains(",")).any())
     if any(proofs.values()):
         return max(proofs, key=proofs.__getitem__)
-    return "." if delimiter == "," else None
+    return "." if delimiter == "," and not commas else None
 
 
 def _refuse(bad: "pd.Series[Any]", cause: str) -> None:
@@ -56,7 +58,7 @@ def parse_numbers(cells: "pd.Series[str]", mark: str | None) -> NDArray[np.float
     filled = cells != ""
     if mark is None:
         twofold = cells.str.contains("[.,]") & cells.str.fullmatch(_number(".")) & cells.str.fullmatch(_number(","))
-        _refuse(twofold, "could have a decimal mark or a thousands mark; write it with another number of decimals")
+        _refuse(twofold, "could have a decimal mark or a thousands mark; add a 0 to the decimals, or drop the mark")
     mark = mark or "."
     _refuse(filled & ~cells.str.fullmatch(_number(mark)), f"is not a number; write one such as 12{mark}5")
     digits = cells.str.replace("−", "-").str.replace(rf"[^\deE+\-{mark}]", "", regex=True).str.replace(",", ".")
@@ -67,7 +69,8 @@ def parse_numbers(cells: "pd.Series[str]", mark: str | None) -> NDArray[np.float
 
 def parse_dates(cells: "pd.Series[str]") -> NDArray[np.datetime64]:
     """Dates or times as the clock showed them, with NaT for empty cells."""
-    _refuse(cells.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d\d)$"), "has a time zone; give the local time alone")
+    zoned = cells.str.contains(r":\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? ?(?:Z|[A-Z]{2,4}[TC]|[A-Z]*[+-]\d\d?:?\d*)\b")
+    _refuse(zoned, "has a time zone; give the local time alone")
     _refuse(cells.str.fullmatch(r"\d{5}(?:[.,]\d+)?"), "is a spreadsheet's day count; format the cells as dates")
     _refuse(cells.str.fullmatch(r"[A-Za-z]+[ -]\d\d|\d\d?[ -][A-Za-z]+"), "has no clear year; write it as 2020-03-31")
     parts = cells.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b(.*)$")
@@ -83,7 +86,9 @@ def parse_dates(cells: "pd.Series[str]") -> NDArray[np.datetime64]:
     if (other := dates.isna() & cells.str.contains(r"\d{4}")).any():
         with warnings.catch_warnings(action="ignore"):
             dates[other] = pd.to_datetime(cells[other], format="mixed", errors="coerce").dt.as_unit("s")
-    _refuse(dates.isna() & (cells != ""), "is not a date; write one such as 2020-03-31")
+    # pandas would take "today" for a date, and the middle of 2020, 2020.5, for May.
+    unsound = ~cells.str.contains(r"\d{4}") | cells.str.fullmatch(r"\d{4}[.,]\d+")
+    _refuse((dates.isna() | unsound) & (cells != ""), "is not a date; write one such as 2020-03-31")
     return np.asarray(dates.to_numpy("datetime64[s]"))
 
 

@@ -4,11 +4,13 @@ import csv
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -26,7 +28,7 @@ FEW_CATEGORIES = 12
 
 def plain(name: object) -> str:
     """A name without the letter case, spaces, hyphens and underscores that people vary."""
-    return re.sub(r"[\s_-]+", "", str(name)).casefold()
+    return re.sub(r"[\s_-]+", "", normalize("NFKC", str(name))).casefold()
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,20 @@ class Table:
         parsed = []
         for code, cell in enumerate(distinct):
             try:
-                parsed.append(parse(_unquoted(cell)))
+                parsed.append(self._converted(_unquoted(cell), parse))
             except InputError as error:
                 self.fail(int(np.argmax(codes == code)), f"{column}: {error}")
         return [parsed[code] for code in codes]
+
+    def _converted(self, cell: str, parse: Callable[[str], T]) -> T:
+        try:
+            return parse(cell)
+        except InputError:
+            # A choice may be a number, which a spreadsheet spells like any other.
+            if cell:
+                with suppress(BadCell, InputError):
+                    return parse(f"{parse_numbers(pd.Series([cell]), self._decimal_mark)[0]:.15g}")
+            raise
 
     def numbers(self, column: str, blank: float | None = None) -> NDArray[np.float64]:
         """A column of numbers. Empty cells are an error unless `blank` gives their value."""
@@ -135,8 +147,8 @@ def read_table(path: Path | str, required: Sequence[str] = (), optional: Sequenc
 
 
 def _unquoted(cell: str) -> str:
-    """Undo the apostrophe with which `write_csv` keeps text from being run."""
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+    """Text without the apostrophe that keeps `write_csv`'s from being run, and with accents joined to their letters."""
+    return normalize("NFC", cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell)
 
 
 def _respelt(header: list[str], names: Sequence[str]) -> list[str]:
@@ -169,9 +181,10 @@ def _delimited(path: Path, names: Sequence[str]) -> tuple[pd.DataFrame, str]:
         delimiter = max(splits, key=lambda mark: _header(splits[mark], names)[0])
         rows = splits[delimiter]
         first = _header(rows, names)[1]
+        single = len(rows) > first and len(rows[first]) == 1  # then a comma below can only be part of a cell
         grid = pd.read_csv(
             path,
-            sep=delimiter,
+            sep=";" if single else delimiter,
             names=range(max(map(len, rows), default=0) + 1),
             skiprows=first,
             dtype=str,

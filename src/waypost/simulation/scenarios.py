@@ -114,7 +114,8 @@ def read_scenarios(spec: Spec, path: Path, seed: int, name: SetName = "test") ->
     """Scenarios from a file with one in each row. Uncertainties left out are nominal."""
     known = [*spec.uncertainties, *_passed_over(spec)]
     table = read_table(path, optional=known)
-    table.refuse_others(known)
+    if not all(name in table for name in spec.uncertainties):  # otherwise no column can be a misspelt one
+        table.refuse_others(known)
     if not len(table):
         raise InputError(f"{path}: there are no scenarios under the header; give one in each row")
     with at(path):

@@ -28,6 +28,8 @@ from .report.metro import metro_map as metro_map
 from .report.sensitivity import plot_fixing as plot_fixing
 from .report.sensitivity import plot_indices as plot_indices
 from .report.sensitivity import plot_indices_over_time as plot_indices_over_time
+from .study.advice import advise as advise
+from .study.advice import example_history as example_history
 from .study.explore import discover as discover
 from .study.explore import screen as screen
 

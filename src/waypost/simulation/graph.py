@@ -26,6 +26,10 @@ class Graph:
             nodes, count = count + which, count + len(edges)
         return cls(successors[:count])
 
+    def after(self, nodes: NDArray[np.integer], actions: NDArray[np.integer]) -> NDArray[np.int32]:
+        """Where the actions lead from the nodes. A run that has left the graph stays OFF."""
+        return np.where(nodes == OFF, OFF, self.successors[nodes, actions])
+
     def routes(self) -> NDArray[np.int64]:
         """Every route [n, T] from the start to an end, in order."""
         routes, nodes = np.zeros((1, 0), np.int64), np.zeros(1, np.int64)

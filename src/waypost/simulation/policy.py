@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from waypost.errors import unknown
 from waypost.files.write import read_arrays, write_arrays, write_json
-from waypost.model.simulator import Array, Leaves
+from waypost.model.base import Model
+from waypost.model.simulator import Array, Leaves, Simulator
 from waypost.model.spec import Spec
 from waypost.simulation.graph import Graph
 
@@ -66,6 +67,11 @@ class Rule(ABC):
 
     observes: ClassVar[bool] = True
     traceable: ClassVar[bool] = True
+    simulates: ClassVar[bool] = False
+    """Whether it needs a model of its own to decide; see `Policy.planning_with`."""
+
+    def planning_with(self, model: Model, simulator: Simulator) -> "Rule":
+        return self
 
     def start(self, arrays: Arrays, view: View) -> Leaves:
         """The first memory, [P, S, ...]."""
@@ -97,6 +103,10 @@ class Policy:
         rows = np.atleast_1d(np.arange(len(self))[index])
         arrays = {name: array[rows] for name, array in self.arrays.items()}
         return replace(self, arrays=arrays, names=[self.names[row] for row in rows.tolist()])
+
+    def planning_with(self, model: Model, simulator: Simulator) -> "Policy":
+        """With this model to plan with, if the rule simulates and has none yet. A runner gives it its own."""
+        return replace(self, rule=self.rule.planning_with(model, simulator)) if self.rule.simulates else self
 
     def __repr__(self) -> str:
         return f"Policy({type(self.rule).__name__}: {', '.join(self.names[:5])}{', ...' * (len(self) > 5)})"

@@ -85,8 +85,8 @@ class Runner:
         progress: Progress | None = None,
     ) -> Runs:
         """Run every policy in every scenario. `remember` keeps states for later calls on the same scenarios."""
-        padded = None
-        if self.simulator.traceable and policy.rule.traceable:
+        policy, padded = policy.planning_with(self.model, self.simulator), None
+        if self.simulator.traceable:  # even a rule that runs on the host needs blocks that ignore the workers
             from waypost.simulation.scan import block_shape
 
             padded = block_shape(self.simulator, len(policy), len(scenarios))
@@ -177,7 +177,7 @@ class Runner:
         return runs
 
     def _tile(self, tile: Tile) -> Runs:
-        if tile.padded:
+        if tile.padded and tile.policy.rule.traceable:
             runs = self._scanner.run(tile.policy, tile.scenarios, tile.record, tile.padded)
             self.steps += int(runs.steps.sum())
         else:

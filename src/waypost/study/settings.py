@@ -31,6 +31,8 @@ METHODS = {
     "epopt": "waypost.learn.methods:Epopt",
     "preference-dqn": "waypost.learn.methods:PreferenceDqn",
     "metro-map": "waypost.pathways.maps:MetroMap",
+    "signposts": "waypost.pathways.signposts:Signposts",
+    "lookahead": "waypost.pathways.lookahead:Lookahead",
     "tipping-points": "waypost.pathways.tipping:TippingPoints",
 }
 
@@ -59,6 +61,7 @@ class Study(Settings):
     screen: dict[str, Any] | None = None
     methods: dict[str, dict[str, Any]] = {}
     discover: dict[str, dict[str, Any]] = {}
+    advice: dict[str, Any] = {}
 
 
 def parse(kind: type[S], values: Mapping[str, Any]) -> S:

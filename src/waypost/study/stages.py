@@ -15,6 +15,7 @@ from waypost.simulation.fingerprint import digest, fingerprint
 from waypost.simulation.method import Checkpoint, Method, Task
 from waypost.simulation.runner import Progress, Runner
 from waypost.simulation.scenarios import SETS, Scenarios, SetName, scenarios_from
+from waypost.study.advice_stage import Advising, store_advice
 from waypost.study.results import Results
 from waypost.study.settings import Study, checked_methods, parse
 from waypost.study.stress import stress
@@ -95,6 +96,9 @@ class Schedule:
                     raise InputError("screening chooses what varies; remove it, or [scenarios] vary")
                 self.screen = parse(Screen, self.study.screen)
                 self.screen.check(self.spec)
+        with at("[advice]"):
+            self.advising = parse(Advising, self.study.advice)
+            self.advisers = self.advising.sources(self.spec, self.methods)
         self.discoveries = {}
         for name, values in self.study.discover.items():
             from waypost.analysis.discovery import Discover
@@ -145,6 +149,10 @@ class Schedule:
                 key = self._key("runs", runner, front, after=[f"methods/{slug(name)}", f"scenarios/{each}"])
                 title = f"stress test of {name}" if each == "test" else f"{name} on the {each} scenarios"
                 yield Stage(f"runs/{slug(name)}/{each}", title, key, partial(self._do_stress, runner, name, each))
+        if self.advisers:
+            after = [f"runs/{slug(name)}/validation" for name in self.methods]
+            key = self._key("advice", training, self.advising.model_dump(), after=after)
+            yield Stage("advice", "advice", key, self._do_advice)
         if study.screen is not None:
             key = self._key(
                 "fixing",
@@ -198,7 +206,11 @@ class Schedule:
         policy, scenarios = job.results.solution(name).policy, job.results.scenario_set(which, self.spec)
         if which == "test" and (len(policy) > MANY or self.methods[name].use == "tipping-points"):
             scenarios = scenarios[: self.study.scenarios.front]
+        policy = policy.planning_with(self.training.model, self.training.simulator)
         stress(runner, policy, scenarios, job.folder, job.progress, detail=which == "test")
+
+    def _do_advice(self, job: Job) -> None:
+        store_advice(self.advising, self.advisers, job.results, self._task(job, []), job.folder)
 
     def _do_fixing(self, job: Job) -> None:
         raise NotImplementedError

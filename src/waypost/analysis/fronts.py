@@ -19,7 +19,7 @@ def non_dominated(points: ArrayLike, signs: ArrayLike) -> NDArray[np.bool_]:
     """Which points no other beats. Of equal points, only the first is kept."""
     costs = _costs(points, signs)
     if len(costs) == 0 or costs.shape[1] == 1:
-        return np.arange(len(costs)) == (costs.argmin() if len(costs) else 0)
+        return np.asarray(np.arange(len(costs)) == (costs.argmin() if len(costs) else 0))
     return np.asarray(moocore.is_nondominated(costs))
 
 

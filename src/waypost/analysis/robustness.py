@@ -17,6 +17,7 @@ from waypost.model.spaces import Floats
 Function = Callable[[Floats], float]
 """A user's own measure: from one policy's values in every scenario to a number that points the outcome's way."""
 MeasureLike = str | Function
+DEFAULT_MEASURE = "worst-decile"
 
 
 def _percentile(values: Floats, percent: float) -> Floats:
@@ -154,7 +155,7 @@ def _sign(direction: Any) -> int:
 def robustness(
     runs: RunSource,
     outcomes: Mapping[str, Any],
-    measure: MeasureLike | Mapping[str, MeasureLike] = "worst-decile",
+    measure: MeasureLike | Mapping[str, MeasureLike] = DEFAULT_MEASURE,
 ) -> pd.DataFrame:
     """The robustness of each policy in a table of runs, as a row for each policy and a column for each outcome.
 
@@ -185,8 +186,8 @@ def robustness(
 
 def _by_policy(runs: pd.DataFrame, keys: list[str], name: str, measure: Measure, sign: int) -> "pd.Series[float]":
     values = pd.to_numeric(runs[name], errors="coerce").astype(float).reset_index(drop=True)
-    if (bad := ~np.isfinite(values.to_numpy())).any():
-        raise InputError(f"row {runs.index[bad.argmax()]} holds {runs[name].iloc[bad.argmax()]}; give a finite number")
+    for row in np.flatnonzero(~np.isfinite(values.to_numpy()))[:1].tolist():
+        raise InputError(f"row {runs.index[row]} holds {runs[name].iloc[row]}; give a finite number")
 
     def grouped(series: "pd.Series[float]", names: list[str]) -> Any:
         return series.groupby([runs[key].reset_index(drop=True) for key in names], sort=False, dropna=False)

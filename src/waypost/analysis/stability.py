@@ -7,8 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from waypost.analysis.robustness import Measure, MeasureLike, best_of
-from waypost.errors import InputError
+from waypost.analysis.robustness import DEFAULT_MEASURE, Measure, MeasureLike, best_of
 from waypost.model.spaces import Floats
 from waypost.model.spec import Spec
 from waypost.simulation.method import Findings
@@ -61,13 +60,11 @@ def stability(
 def _pairs(spec: Spec, measures: Sequence[MeasureLike | Mapping[str, MeasureLike]]) -> list[tuple[str, Measure]]:
     pairs = {}
     for each in measures:
-        named = each if isinstance(each, Mapping) else dict.fromkeys(spec.objectives or spec.outcomes, each)
-        for name, measure in (dict.fromkeys(spec.objectives, "worst-decile") | dict(named)).items():
+        usual, own = (DEFAULT_MEASURE, each) if isinstance(each, Mapping) else (each, {})
+        for name, measure in (dict.fromkeys(spec.objectives or spec.outcomes, usual) | dict(own)).items():
             spec.position(name)
             parsed = Measure.parse(measure)
             pairs[name, parsed.name] = name, parsed
-    if not pairs:
-        raise InputError("the stability test has no outcome to look at; name one in robustness")
     return list(pairs.values())
 
 

@@ -3,15 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
+from waypost.analysis.robustness import DEFAULT_MEASURE
 from waypost.errors import InputError, at, unknown
 from waypost.model.spec import Spec
 from waypost.search.encodings import Encoding, Plans, RadialBases, Trees, input_positions, pilot_inputs
-from waypost.search.goals import DEFAULT_MEASURE, Goals
+from waypost.search.forecast import SURPLUS, suits
+from waypost.search.goals import Goals
 from waypost.search.merge import merged
 from waypost.search.run import Outcome, Problem, Run
 from waypost.simulation.method import Method, Solution, Task
@@ -35,7 +37,7 @@ class Search(Method):
     evaluations: PositiveInt = 10_000
     policy: Literal["plan", "rbf", "tree"] = "plan"
 
-    extendable = ("evaluations", "reference")
+    extendable: ClassVar[tuple[str, ...]] = ("evaluations", "reference")
 
     @field_validator("objectives", "constraints", "observe", mode="before", check_fields=False)
     @classmethod
@@ -90,6 +92,8 @@ class Evolution(Search):
     """Marasco's rule may end the search before its budget does."""
     population: Annotated[int, Field(ge=4, le=10_000)] = 100
     """The size of the first population, and the smallest of any later one."""
+    forecast: bool = True
+    """Whether short plans of named actions are sifted by a forecast before they are simulated."""
     observe: Annotated[list[str], Field(min_length=1)] | None = None
     """What a closed-loop policy sees; by default every observation and the step."""
     bases: Annotated[int, Field(ge=1, le=32)] = 3
@@ -117,8 +121,10 @@ class Evolution(Search):
         if defaults:
             task.say("epsilons: " + ", ".join(f"{name} = {epsilon:g}" for name, epsilon in defaults.items()))
         epsilons = np.array([(defaults | self.epsilons)[name] for name in goals.objectives])
+        encoding = self._encoding(task)
+        surplus = SURPLUS if self.forecast and self.gives_plans() and suits(encoding.variables) else 1
         return self._solve(
-            task, Problem(self._encoding(task), goals, epsilons, self.evaluations, self.stop, {}), self.seeds
+            task, Problem(encoding, goals, epsilons, self.evaluations, self.stop, {}, surplus), self.seeds
         )
 
     def _encoding(self, task: Task) -> Encoding:

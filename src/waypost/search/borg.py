@@ -24,12 +24,12 @@ class Borg(Evolution):
         columns = [f"share_{operator.name}" for operator in operators]
         run.shares = dict.fromkeys(columns, 1 / len(operators))
         population, size = run.first_generation(self.population), self.population
-        batches, progress = 0, archive.progress
+        brood, batches, progress = self.population * run.problem.surplus, 0, archive.progress
         while not run.stopped:
             chances = operator_chances(archive.members.origin, len(operators))
             run.shares = dict(zip(columns, chances.tolist(), strict=True))
-            counts = rng.multinomial(self.population, chances)
-            elite = archive.members.genes[rng.integers(len(archive), size=self.population)]
+            counts = rng.multinomial(brood, chances)
+            elite = archive.members.genes[rng.integers(len(archive), size=brood)]
             mates = population.genes[tournaments(rng, population, mates_needed(operators, counts))]
             children = run.evaluate(*breed(rng, run.variables, operators, counts, elite, mates))
             population = admit(rng, population, children)

@@ -139,8 +139,8 @@ class Trees(Encoding):
         self.variables = Variables([*splits, *list(spec.levers.values()) * 2**depth])
 
     def policy(self, genes: Floats) -> Policy:
-        which, share, leaves = np.split(self.variables.codes(genes), [self._splits, 2 * self._splits], 1)
-        which, leaves = which.astype(int), leaves.reshape(len(genes), self._splits + 1, -1)
+        picks, share, leaves = np.split(self.variables.codes(genes), [self._splits, 2 * self._splits], 1)
+        which, leaves = picks.astype(int), leaves.reshape(len(genes), self._splits + 1, -1)
         low, span = self.inputs.low[which], (self.inputs.high - self.inputs.low)[which]
         thresholds = _short(low + share * span, span)
         is_step = np.array(self.inputs.positions)[which] == len(self.spec.observations)

@@ -39,17 +39,16 @@ class Exhaustive(Search):
                 f"there are {many} plans, and evaluations allows {self.evaluations:,}; raise it, or use eps-nsga2"
             )
 
-    def _sizes(self, spec: Spec) -> list[int]:
-        spaces = spec.levers.values()
-        return [len(each.grid(self.points)) if self.points else int(np.ptp(each.bounds())) + 1 for each in spaces]
-
     def _count(self, spec: Spec) -> int:
-        return int(math.prod(self._sizes(spec)) ** spec.horizon)
+        spaces = spec.levers.values()
+        sizes = (len(each.grid(self.points)) if self.points else int(np.ptp(each.bounds())) + 1 for each in spaces)
+        return int(math.prod(sizes) ** spec.horizon)
 
     def _values(self, spec: Spec) -> list[Floats]:
         """Each lever's codes, the default first: of plans that do equally well, the front keeps the first."""
         grids = (
-            space.grid(self.points or size) for space, size in zip(spec.levers.values(), self._sizes(spec), strict=True)
+            each.grid(self.points) if self.points else np.arange(each.bounds()[0], each.bounds()[1] + 1.0)
+            for each in spec.levers.values()
         )
         return [
             grid[np.argsort(grid != code, kind="stable")] for grid, code in zip(grids, spec.default_action, strict=True)

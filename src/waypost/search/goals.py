@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from waypost.analysis.conditions import Condition
-from waypost.analysis.robustness import Measure, MeasureLike, best_of
+from waypost.analysis.robustness import DEFAULT_MEASURE, Measure, MeasureLike, best_of
 from waypost.errors import InputError, at
 from waypost.model.spaces import Floats
 from waypost.model.spec import Spec
 from waypost.simulation.method import Task
 from waypost.simulation.rewards import pilot_plans, pilot_spread
 from waypost.simulation.rules.plan import plans
-
-DEFAULT_MEASURE = "worst-decile"
 
 
 @dataclass(frozen=True)

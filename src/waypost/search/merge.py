@@ -60,7 +60,7 @@ def merged(task: Task, problem: Problem, runs: Sequence[Outcome], kind: str, giv
         "epsilons": {} if problem.epsilons is None else dict(zip(names, problem.epsilons.tolist(), strict=True)),
         "constraints": [str(condition) for condition, _ in goals.conditions],
         "feasible": archive.feasible,
-        "evaluations": sum(run["evaluations"] for run in spread),
+        "evaluations": int(tables["spread"]["evaluations"].sum()),
         "reference": reference,
         "hypervolume": volume(points) if archive.feasible else 0.0,
     }

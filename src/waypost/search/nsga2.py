@@ -19,6 +19,7 @@ class EpsNsga2(Evolution):
     def evolve(self, run: Run) -> None:
         rng, archive, operators = run.rng, run.archive, suited(run.variables, [SBX])
         population, size, idle = run.first_generation(self.population), self.population, 0
+        brood = self.population * run.problem.surplus
         while not run.stopped:
             progress = archive.progress
             if idle >= PATIENCE or len(archive) > size:
@@ -26,13 +27,11 @@ class EpsNsga2(Evolution):
                 population = restart(run, size)
                 continue
             population = population[best_first(population)[:size]]
-            counts = rng.multinomial(self.population, np.full(len(operators), 1 / len(operators)))
+            counts = rng.multinomial(brood, np.full(len(operators), 1 / len(operators)))
             # The population is in order, so the lower of two positions wins a binary tournament.
-            winners = rng.integers(len(population), size=(2, self.population + mates_needed(operators, counts))).min(0)
+            winners = rng.integers(len(population), size=(2, brood + mates_needed(operators, counts))).min(0)
             parents = population.genes[winners]
-            population += run.evaluate(
-                *breed(rng, run.variables, operators, counts, *np.split(parents, [self.population]))
-            )
+            population += run.evaluate(*breed(rng, run.variables, operators, counts, *np.split(parents, [brood])))
             idle = 0 if archive.progress > progress else idle + 1
 
 

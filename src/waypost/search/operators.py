@@ -27,7 +27,8 @@ def sbx(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     first, second = parents
     u, way = rng.random((2, *first.shape))
     spread = np.where(u <= 0.5, 2 * u, 0.5 / (1 - u)) ** (1 / (SBX_INDEX + 1))
-    return np.where(way < 0.5, first, (first + second + np.copysign(spread, way - 0.75) * (first - second)) / 2)
+    crossed = (first + second + np.copysign(spread, way - 0.75) * (first - second)) / 2
+    return np.asarray(np.where(way < 0.5, first, crossed))
 
 
 def de(rng: Generator, variables: Variables, parents: Floats) -> Floats:
@@ -35,7 +36,7 @@ def de(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     target, base, plus, minus = parents
     crossed = rng.random(target.shape) < DE_CROSSOVER
     crossed[np.arange(len(target)), rng.integers(target.shape[1], size=len(target))] = True
-    return np.where(crossed, base + DE_STEP * (plus - minus), target)
+    return np.asarray(np.where(crossed, base + DE_STEP * (plus - minus), target))
 
 
 def pcx(rng: Generator, variables: Variables, parents: Floats) -> Floats:
@@ -77,18 +78,20 @@ def mix(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     """Uniform crossover: half the genes from the first parent, and each of the rest from any other."""
     shape = parents.shape[1:]
     donors = rng.integers(1, len(parents), shape) * (rng.random(shape) < 0.5)
-    return np.take_along_axis(parents, donors[None], 0)[0]
+    return np.asarray(np.take_along_axis(parents, donors[None], 0)[0])
 
 
 def um(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     """Uniform mutation: one gene in V, and at least one, takes any other value."""
     chosen = _rare(rng, variables, parents[0].shape)
-    return _changed(rng, variables, parents[0], chosen | (_one(rng, variables, len(chosen)) & ~chosen.any(1)[:, None]))
+    return _changed(
+        rng, variables, parents[0], chosen | (_one(rng, variables, len(chosen)) & ~chosen.any(1, keepdims=True))
+    )
 
 
 def splice(rng: Generator, variables: Variables, parents: Floats) -> Floats:
     """Follow one plan, but another for a spell."""
-    return np.where(_spell(rng, variables, parents.shape[1]), parents[1], parents[0])
+    return np.asarray(np.where(_spell(rng, variables, parents.shape[1]), parents[1], parents[0]))
 
 
 def stretch(rng: Generator, variables: Variables, parents: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.model.spaces import Floats
+from waypost.search import forecast
 from waypost.search.archive import NO_OPERATOR, Archive, Members
 from waypost.search.encodings import Encoding
 from waypost.search.goals import Goals
@@ -31,6 +32,8 @@ class Problem(NamedTuple):
     budget: int
     stop: str
     shared: dict[bytes, Floats]
+    surplus: int = 1
+    """The children to breed for each one that is simulated."""
 
 
 class Outcome(NamedTuple):
@@ -66,6 +69,7 @@ class Run:
         self._seen: set[bytes] = set()
         self._means: list[Floats] = []
         self._barren = 0
+        self._recent: Members | None = None
         self._curve: list[dict[str, float]] = []
         self._fronts: list[Floats] = []
 
@@ -77,11 +81,24 @@ class Run:
         )
 
     def evaluate(self, genes: Floats, origin: NDArray[np.intp] | None = None) -> Members:
-        """Evaluate the candidates and offer them to the archive. Repeats are changed until they are new, or dropped."""
+        """Evaluate the candidates and offer them to the archive.
+
+        Repeats are changed until they are new, or dropped. Children, which have an `origin`, are bred with the
+        problem's `surplus`, and the most promising are taken.
+        """
         encoding, goals, _, budget, *_ = self.problem
         done = len(self._seen)
         genes, fresh = self._without_repeats(genes)
-        rows = sorted(fresh)[: budget - done]
+        rows = sorted(fresh)
+        if (
+            self._recent is not None
+            and origin is not None
+            and len(rows) > (count := len(genes) // self.problem.surplus)
+        ):
+            shuffled = self.rng.permutation(rows)
+            chosen = forecast.promising(genes[shuffled], count, self._recent, self.archive, goals)
+            rows = sorted(shuffled[chosen].tolist())
+        rows = rows[: budget - done]
         keys = [fresh[row] for row in rows]
         self._seen.update(keys)
         values = np.zeros((0, len(goals.columns)))
@@ -93,6 +110,8 @@ class Run:
         origin = np.full(len(rows), NO_OPERATOR) if origin is None else origin[rows]
         members = Members(genes[rows], values, goals.costs(values), goals.violation(values), origin)
         self.archive.add(members)
+        if self.problem.surplus > 1:
+            self._recent = (members if self._recent is None else self._recent + members)[-forecast.RECENT :]
         self._barren = 0 if rows else self._barren + 1
         self.stopped = self._reason_to_stop()
         if self.stopped or not self._curve or len(self._seen) >= CURVE_GROWTH * self._curve[-1]["evaluations"]:

@@ -65,7 +65,7 @@ def pruned(inputs: Array, thresholds: Floats, leaves: Floats) -> dict[str, Array
         write(p, 2 * node + 2, above)
 
     for p, tree in enumerate(zip(inputs.tolist(), thresholds.tolist(), leaves.tolist(), strict=True)):
-        write(p, 0, _nested(*tree, 0, {}))
+        write(p, 0, _nested(tree, 0, {}))
     return arrays
 
 
@@ -78,13 +78,14 @@ def _halves(ranges: Ranges, which: int, threshold: float) -> tuple[Ranges, Range
     return ranges | {which: (low, min(high, threshold))}, ranges | {which: (max(low, threshold), high)}
 
 
-def _nested(inputs: list[int], thresholds: list[float], leaves: list[list[float]], node: int, ranges: Ranges) -> Any:
+def _nested(flat: tuple[Any, ...], node: int, ranges: Ranges) -> Any:
     """A leaf's list of codes, or (input, threshold, below, above), without branches that are unreachable or alike."""
+    inputs, thresholds, leaves = flat
     if node >= len(inputs):
         return leaves[node - len(inputs)]
     which, threshold = inputs[node], thresholds[node]
     branches = [
-        _nested(inputs, thresholds, leaves, child, half)
+        _nested(flat, child, half)
         for child, half in enumerate(_halves(ranges, which, threshold), 2 * node + 1)
         if half[which][0] < half[which][1]
     ]
@@ -105,7 +106,7 @@ def rules(spec: Spec, policy: Policy) -> list[str]:
         yield f"{f'if {condition}' if ranges else 'always'}: {_action_text(spec, tree)}"
 
     trees = zip(*(policy.arrays[name].tolist() for name in ("input", "threshold", "leaves")), strict=True)
-    return ["\n".join(lines(_nested(*tree, 0, {}), {})) for tree in trees]
+    return ["\n".join(lines(_nested(tree, 0, {}), {})) for tree in trees]
 
 
 def _range_text(name: str, low: float, high: float) -> str:

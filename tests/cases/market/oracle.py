@@ -85,7 +85,6 @@ class Oracle:
         self.bidders, self.orders, self.earnings = {}, [], defaultdict(float)
         self.levers = dict.fromkeys(Levers.model_fields, 0.0)
         self.learning, self.gain = {}, defaultdict(float)
-        self.limit = math.inf if self.rules.import_limit_mw is None else self.rules.import_limit_mw
 
     def run(self, plan):
         """The indicators by year."""
@@ -250,6 +249,8 @@ class Oracle:
         days = self.weather[month["weather"]].shape[1]
         demand, wind, solar, rooftop = self.weather[month["weather"]].reshape(4, -1, round(2 * h)).mean(axis=2)
         bidders, fleet = self.assemble(m)
+        limit = month["import_limit"]
+        usual_imports = limit if limit < math.inf else 0
         inflow, flat = min(1, month["hydro"] / fleet.hydro) if fleet.hydro else 0, np.ones_like(demand)
         shapes = defaultdict(lambda: flat, wind=wind, solar=solar, hydro=flat * inflow)
         self.tax = self.levers["carbon_tax"] + month["carbon_price"] / self.index
@@ -295,7 +296,7 @@ class Oracle:
         steady = reservoirs * inflow * rules.run_of_river
         load = load - steady
         if pool := among("pool", "battery"):
-            headroom = fuelled + (rules.import_limit_mw or 0)
+            headroom = fuelled + usual_imports
             out, into, running = self.batteries(
                 load - renewable, days, sum(b.mw for b in pool), fleet.storage, headroom
             )
@@ -315,8 +316,8 @@ class Oracle:
         prices, gap = self.clear(among("primary"), np.maximum(load, 0), quota, target > 0)
         prices, premium = np.maximum(prices, floor), 1 + s["import_price_factor"] / 100
         prices = np.where(gap > SHORT, np.minimum(prices * premium, rules.price_cap), prices)
-        prices = np.where(gap - self.limit > SHORT, rules.price_cap, prices)
-        self.count_short("unmet", np.maximum(gap - (rules.import_limit_mw or 0), 0), days)
+        prices = np.where(gap - limit > SHORT, rules.price_cap, prices)
+        self.count_short("unmet", np.maximum(gap - usual_imports, 0), days)
 
         emitted = sum(b.emitted for b in bidders) + fleet.off_emitted * month["hours"]
         real, cents, share = self.index / self.cpi, rules.loss_factor / 10, s["wholesale_tariff_contribution"] / 100
@@ -324,8 +325,8 @@ class Oracle:
             month["joined"], [0, 1], [month["tariff_rest"], rules.long_run_price * cents * (1 / share - 1)]
         )
         sums.update(
-            imports=np.minimum(gap, self.limit).sum() * h,
-            unserved=np.maximum(gap - self.limit, 0).sum() * h,
+            imports=np.minimum(gap, limit).sum() * h,
+            unserved=np.maximum(gap - limit, 0).sum() * h,
             spilled=np.maximum(-load, 0).sum() * h,
             demand=demand.sum() * h,
             emitted=emitted,
@@ -339,7 +340,7 @@ class Oracle:
 
         dearest = max((b.bid for b in among("primary", *FUELS)), default=0)
         ahead = load - renewable - fuelled + fleet.leaving
-        cases = [ahead - self.limit > SHORT, ahead > SHORT, gap > SHORT]
+        cases = [ahead - limit > SHORT, ahead > SHORT, gap > SHORT]
         expected = np.select(cases, [rules.price_cap, min(dearest * premium, rules.price_cap), dearest], prices)
         self.watch(expected, days, shapes, month)
 

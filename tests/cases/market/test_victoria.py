@@ -109,7 +109,7 @@ def test_the_compressed_calendar_ranks_pathways_as_the_full_one_does(problem):
     spec = full.spec
     assert spec.describe() == short.spec.describe()
     policy = plans(np.random.default_rng(3).integers(len(spec.actions), size=(30, spec.horizon, 1)))
-    means = [each.run(policy, sample(spec, 12, 3, "train")).outcomes.mean(axis=1) for each in (full, short)]
+    means = [each.run(policy, sample(spec, 30, 3, "train")).outcomes.mean(axis=1) for each in (full, short)]
     for k, name in enumerate(spec.objectives):
         assert spearmanr(means[0][:, k], means[1][:, k]).statistic > 0.95, name
 
@@ -179,8 +179,9 @@ def test_months_average_to_their_years():
     np.testing.assert_allclose(months[names].groupby(months.index.str[:4]).mean(), years[names], rtol=1e-9)
 
 
-def test_the_record_is_matched_within_the_aims():
-    mae = errors(validate(runner("marasco").model)).set_index("indicator").mae
+@pytest.mark.parametrize("problem", ["marasco", "present"])
+def test_the_record_is_matched_within_the_aims(problem):
+    mae = errors(validate(runner(problem).model)).set_index("indicator").mae
     assert (mae < pd.Series({"emissions_mt": 1.25, "renewable_share": 0.013, "wholesale_price": 10, "tariff": 3})).all()
 
 

@@ -1,6 +1,5 @@
 """Lays a case out as the arrays that the engine reads."""
 
-import math
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -92,7 +91,6 @@ def build_inputs(
         r.SETTINGS,
         1,
         dict(rules),
-        import_limit=math.inf if rules.import_limit_mw is None else rules.import_limit_mw,
         import_intensity=rules.import_t_per_mwh,
         first_year=first,
         base_year=file.base_year - first,

@@ -62,7 +62,7 @@ LEVERS = _record(
     real=np.float32,
 )
 SETTINGS = _record(
-    """price_cap import_limit import_intensity round_trip run_of_river rooftop_yield loss_factor long_run_price""",
+    """price_cap import_intensity round_trip run_of_river rooftop_yield loss_factor long_run_price""",
     "first_year base_year scenario_month rooftop_technology notice_years monthly",
 )
 TECHNOLOGY = _record(
@@ -73,7 +73,7 @@ UNIT = _record("capacity storage emission_factor", "technology dispatch_class st
 CANDIDATE = _record("capital_cost fixed_cost build_limit learning_weight storage_hours", "life lead bidder")
 MONTH = _record(
     """hours demand exports hydro rooftop carbon_price gas_price households cpi years_past_cpi tariff_rest gst
-    joined""",
+    joined import_limit""",
     "weather",
 )
 """`joined` goes from 0 to 1 as the tariff's other components pass from the record to the scenario."""

@@ -33,6 +33,9 @@ def build_months(case: Case) -> r.Table:
     months["demand"] = _seasonal(power["demand_gwh"].to_numpy()[:recorded], 1, count)
     fading = np.clip(1 - (np.arange(count) - recorded + 1) / (12 * rules.join_years), 0, 1)
     months["exports"] = _seasonal(power["net_exports_gwh"].to_numpy()[:recorded], 1, count) * fading
+    # Recorded demand was met, whatever the model's smooth exports make of its peaks.
+    months["import_limit"] = np.inf if rules.import_limit_mw is None else rules.import_limit_mw
+    months["import_limit"][:recorded] = np.inf
     months["hydro"] = _seasonal(power["hydro_gwh"].dropna().to_numpy(), HYDRO_YEARS, count)
     # The record gives capacity at the end of each month.
     rooftop = history["rooftop_mw"].ffill()

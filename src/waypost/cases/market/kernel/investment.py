@@ -14,19 +14,17 @@ YEAR_HOURS = 8760
 
 
 @inlined
-def anticipate(work: Table, offers: Offers, leaving: float, settings: Record, premium: float) -> None:
+def anticipate(work: Table, offers: Offers, leaving: float, limit: float, cap: float, premium: float) -> None:
     """Reprice the month's shortages as if the closures under notice and the firm plant on order had come already.
 
     Without this, nobody orders plant until a closure has caused years of blackouts.
     """
     residual, rest, prices = rows(work[r.RESIDUAL]), rows(work[r.REST]), rows(work[r.PRICES])
-    imported = min(offers.dearest * (1 + premium), settings.price_cap)
+    imported = min(offers.dearest * (1 + premium), cap)
     for v in range(work.shape[1]):
         gap = residual[v] + (leaving - offers.fuelled)
         served = if_above(rest[v], SHORT, offers.dearest, prices[v])
-        prices[v] = if_above(
-            gap - settings.import_limit, SHORT, settings.price_cap, if_above(gap, SHORT, imported, served)
-        )
+        prices[v] = if_above(gap - limit, SHORT, cap, if_above(gap, SHORT, imported, served))
 
 
 @inlined

@@ -39,7 +39,8 @@ register_model(_RowsType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 def inlined(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, njit(forceinline=True, **OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, njit(**OPTIONS, **options)(function))
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:

@@ -124,7 +124,7 @@ def _schedule(inputs: r.Inputs, scratch: r.Scratch, m: int, offers: Offers, infl
         prices[v] = every(0)
     given = released = 0.0
     if fleet.storage_mw > 0:
-        headroom = offers.fuelled + (settings.import_limit if settings.import_limit < math.inf else 0.0)
+        headroom = offers.fuelled + (month.import_limit if month.import_limit < math.inf else 0.0)
         size = fleet.storage_mw, fleet.storage_mwh, settings.round_trip
         given = cycle_batteries(work, hours, inputs.days[month.weather], *size, headroom, offers.battery_bid)
         totals.charging = given / settings.round_trip
@@ -159,15 +159,15 @@ def _open_primary(work: Table, weather: Table, supply: Supply, offers: Offers, t
 
 @inlined
 def _close_primary(
-    work: Table, weather: Table, days: Table, settings: Record, premium: float, totals: Record
+    work: Table, weather: Table, days: Table, limit: float, cap: float, premium: float, totals: Record
 ) -> tuple[float, float, float]:
     """Import the shortfall and price it. Returns the sums of price by hours, of price by load, and of load."""
     net, rest, prices = rows(work[r.NET]), rows(work[r.REST]), rows(work[r.PRICES])
-    hours, limit = rows(weather[r.HOURS_ROW]), settings.import_limit
+    hours = rows(weather[r.HOURS_ROW])
     by_time = by_load = bought = missing = every(0)
     for v in range(work.shape[1]):
-        price = if_above(rest[v], SHORT, smaller(prices[v] * (1 + premium), settings.price_cap), prices[v])
-        prices[v] = if_above(rest[v] - limit, SHORT, settings.price_cap, price)
+        price = if_above(rest[v], SHORT, smaller(prices[v] * (1 + premium), cap), prices[v])
+        prices[v] = if_above(rest[v] - limit, SHORT, cap, price)
         by_time += prices[v] * hours[v]
         by_load += prices[v] * hours[v] * net[v]
         bought += hours[v] * net[v]
@@ -236,7 +236,9 @@ def trade(
     totals.spilled = _open_primary(work, weather, supply, offers, target)
     clear(bidders, keys[: offers.primary], weather, row_hours, work, target > 0)
     premium = scenario.import_price_factor / 100
-    by_time, by_load, bought = _close_primary(work, weather, days, settings, premium, totals)
+    by_time, by_load, bought = _close_primary(
+        work, weather, days, month.import_limit, settings.price_cap, premium, totals
+    )
     settle(bidders, keys, fleet.bidding, row_hours, money.nominal, sums, totals)
 
     totals.months, totals.households, totals.stations = 1, month.households, fleet.in_market

@@ -60,7 +60,8 @@ def _year(
             assemble(inputs, scratch, state, m, scenario, changes, levers)
         offers = trade(inputs, scratch, m, scenario, changes, levers, money)
         if len(inputs.candidates):
-            anticipate(scratch.work, offers, scratch.fleet[0].leaving, settings, scenario.import_price_factor / 100)
+            limit, premium = inputs.months[m].import_limit, scenario.import_price_factor / 100
+            anticipate(scratch.work, offers, scratch.fleet[0].leaving, limit, settings.price_cap, premium)
             watch_prices(inputs, scratch, state, m, scenario, changes, carbon_tax(inputs.months[m], levers, money))
             totals.built = ordered / 12
             totals.subsidy += public * money.real / 12

@@ -63,6 +63,12 @@ def test_the_example_runs_as_gymnasiums_own_loop_does():
     assert len(np.unique(runs.outcomes)) > 2
 
 
+@pytest.mark.slow
+def test_the_example_gives_the_same_in_other_processes(monkeypatch):
+    monkeypatch.setattr(Runner, "_worth_spreading", lambda runner, *_: runner.workers > 1)
+    assert wp.simulate(EXAMPLE, 0, 20, workers=2).equals(wp.simulate(EXAMPLE, 0, 20, workers=1))
+
+
 def test_plans_branch_from_an_environment_that_cannot_be_copied_and_meet_the_same_noise():
     runner = Runner(walk(), 1)
     scenarios, codes = sample(runner.spec, 4, 1), np.array([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]])

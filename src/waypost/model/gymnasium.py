@@ -40,18 +40,19 @@ class GymnasiumModel(Model):
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        make: Callable[..., Any],
         uncertainties: Mapping[str, Space],
         arguments: Collection[str],
         derive: Callable[[Any], None] | None,
         outcomes: Mapping[str, Outcome] | None,
         horizon: int | None,
     ) -> None:
-        self.function, self.uncertainties, self._arguments, self._derive = function, uncertainties, [*arguments], derive
+        self._make, self.uncertainties, self._arguments, self._derive = make, uncertainties, [*arguments], derive
+        self.function = derive or make  # the user's own code, whose neighbours must reach the workers
         for name in set(arguments) - uncertainties.keys():
             raise unknown("uncertainty", name, uncertainties)
         self._attributes = [name for name in uncertainties if name not in arguments]
-        env = function(**{name: uncertainties[name].nominal for name in arguments})
+        env = make(**{name: uncertainties[name].nominal for name in arguments})
         for name in self._attributes:
             if not env.has_wrapper_attr(name):
                 known = [each for each in vars(env.unwrapped) if not each.startswith("_")]
@@ -70,7 +71,7 @@ class GymnasiumModel(Model):
         return str(self._name)
 
     def _start(self, scenario: Mapping[str, Any], seed: int) -> tuple[Any, Any]:
-        env = self.function(**{name: scenario[name] for name in self._arguments})
+        env = self._make(**{name: scenario[name] for name in self._arguments})
         for name in self._attributes:
             env.set_wrapper_attr(name, scenario[name])
         if self._derive:

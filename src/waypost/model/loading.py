@@ -59,6 +59,7 @@ def _load_file(path: Path) -> ModuleType:
     module = ModuleType(f"{path.stem}_{hashlib.sha256(path.name.encode()).hexdigest()[:8]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    cloudpickle.register_pickle_by_value(module)
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
     with _users_code(f"loading {path.name}"):

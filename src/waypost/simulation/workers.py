@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -48,7 +49,7 @@ class Parcel:
         return content
 
 
-def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int, cancel: bool = True) -> Iterator[Any]:
     """The results of the futures that `submit` makes, with few enough pending that results do not pile up."""
     pending: deque[Any] = deque()
     try:
@@ -59,7 +60,7 @@ def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iter
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
+        for future in pending if cancel else ():
             future.cancel()
 
 
@@ -73,7 +74,8 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
         setting = os.getpid(), Path.cwd(), tuple(sys.path)
         pool = get_reusable_executor(workers, timeout=300, initializer=_follow, initargs=setting)
         try:
-            for result in in_order(lambda item: pool.submit(call, item), items[done:], 4 * workers):  # noqa: B023
+            # loky cannot shut down past a cancelled future, and shutting down ends them all anyway.
+            for result in in_order(partial(pool.submit, call), items[done:], 4 * workers, cancel=False):
                 done, losses = done + 1, 0
                 yield result
         except BrokenExecutor as error:
@@ -81,8 +83,9 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
                 raise ModelError(
                     f"workers died {LOSSES} times in a row; the model may crash or run out of memory"
                 ) from error
-        except (Exception, KeyboardInterrupt):
-            pool.shutdown(wait=False, kill_workers=True)  # they may be busy or hung
+        except BaseException:
+            if done < len(items):
+                pool.shutdown(wait=False, kill_workers=True)  # they may be busy or hung
             raise
 
 

@@ -125,7 +125,7 @@ def prim(count: int = 100_000) -> None:
 
 def market() -> None:
     start, cpu = time.perf_counter(), time.process_time()
-    settings = {"samples": 2100, "rank_by": "first_median", "correlation": 0.8}
+    settings = {"samples": 2100, "rank_by": "first_median", "correlation": 0.8, "other_plans": False}
     found = wp.screen("victoria", options={"calendar": "compressed"}, quiet=True, **settings)
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -31,9 +31,8 @@ def test_users_words_stay_text(runs, found):
 
 
 def test_the_box_is_drawn_where_it_was_planted(found):
-    assert [tuple(bar.x) for bar in wp.plot_boxes(found).data if bar.line.dash == "solid"] == [
-        pytest.approx((0.4, 1), abs=0.01)
-    ]
+    category, number = (bar.x for bar in wp.plot_boxes(found).data if bar.name)
+    assert [*category[:2], *number] == pytest.approx([0, 1 / 3, 0.4, 1], abs=0.02)
     assert wp.plot_peeling(found).data[0].y[0] == pytest.approx(0.2, abs=0.04)
     assert sum(len(each.x) for each in wp.plot_failures(found).data) == 300
 

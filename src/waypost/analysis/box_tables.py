@@ -63,7 +63,9 @@ def described(
         for (i, side), wider in limits:
             axis, column = fit.axes[i], inputs.iloc[:, i]
             value, ends = (
-                (np.nan, [np.nan] * 2) if axis.labels else (_ends(axis, box[i])[side], column.agg(["min", "max"]))
+                (box[i].sum(), [0, axis.size])
+                if axis.labels
+                else (_ends(axis, box[i])[side], column.agg(["min", "max"]))
             )
             words = _words(axis, box[i], side)
             rows["limits"].append([number, axis.name, side, words, value, axis.unit, *ends, held.p_value(box, wider)])

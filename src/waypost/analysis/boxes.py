@@ -173,7 +173,7 @@ class Cases:
             )
             slack = 0 if axis.whole else WORTH_A_DIGIT
             good = edges[self.score(failures, runs, density) >= self.score(*self.count(box), density) - slack]
-            edge = min(good, key=lambda e: (_decimals(axis.edges[e]), abs(e - good.mean())))
+            edge = min(good, key=lambda e: (_decimals(float(axis.edges[e])), abs(e - good.mean())))
             box, bins = box.copy(), np.arange(box.shape[1])
             box[i] = (bins > edge) & (bins <= last) if side == "low" else (bins >= first) & (bins <= edge)
         return box

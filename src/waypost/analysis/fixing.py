@@ -26,12 +26,12 @@ def only_varying(scenarios: Scenarios, kept: Collection[str]) -> Scenarios:
 
 
 def correlation(full: Floats, fixed: Floats) -> Floats:
-    """Pearson's r [K] of outcomes [S, P, K], each policy's taken about its own mean.
+    """Pearson's r [P, K] of outcomes [S, P, K].
 
     It is NaN for an outcome that does not vary in full, and 0 for one that no longer varies when fixed.
     """
     x, y = (np.where(varies(each), each - each.mean(0), 0) for each in (full, fixed))
-    xx, xy, yy = (np.einsum("spk,spk->k", *pair) for pair in ((x, x), (x, y), (y, y)))
+    xx, xy, yy = (np.einsum("spk,spk->pk", *pair) for pair in ((x, x), (x, y), (y, y)))
     return np.where(xx > 0, np.clip(xy / np.sqrt(np.where(xx * yy > 0, xx * yy, 1)), -1, 1), np.nan)
 
 
@@ -59,10 +59,10 @@ class Trial:
         )
 
     def worst(self, kept: Collection[str]) -> float:
-        return float(np.nan_to_num(self.correlations(kept)[list(self.judged)], nan=1).min())
+        return float(np.nan_to_num(self.correlations(kept)[:, list(self.judged)], nan=1).min())
 
     def fewest(self, kept: Sequence[str], ranked: Sequence[str], threshold: float) -> list[str]:
-        """`kept`, and then as few from the top of `ranked` as bring every outcome to the threshold."""
+        """`kept`, and then as few from the top of `ranked` as bring every outcome of every policy to the threshold."""
         enough = (count for count in range(len(ranked)) if self.worst([*kept, *ranked[:count]]) >= threshold)
         return [*kept, *ranked[: next(enough, len(ranked))]]
 
@@ -80,7 +80,7 @@ def fixing_cost(runner: Runner, policy: Policy, scenarios: Scenarios, kept: Coll
     spec = runner.spec
     full, fixed = (runner.run(policy, each).outcomes for each in (scenarios, only_varying(scenarios, kept)))
     table = pd.MultiIndex.from_product([policy.names, list(spec.outcomes)], names=["policy", "outcome"]).to_frame(False)
-    table["correlation"] = np.ravel([correlation(a[:, None], b[:, None]) for a, b in zip(full, fixed, strict=True)])
+    table["correlation"] = correlation(full.swapaxes(0, 1), fixed.swapaxes(0, 1)).ravel()
     for label, outcomes in (("all", full), ("kept", fixed)):
         low, high = np.quantile(outcomes, [0.1, 0.9], axis=1)
         for statistic, values in (("mean", outcomes.mean(1)), ("p10", low), ("p90", high)):

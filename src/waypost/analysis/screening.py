@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from waypost.analysis import sensitivity
-from waypost.analysis.batches import Batches
+from waypost.analysis.batches import Batches, followed_periods
 from waypost.analysis.fixing import Trial, fixing_cost
 from waypost.analysis.wording import Explained, listed, or_more
 from waypost.errors import InputError
@@ -22,6 +22,9 @@ from waypost.simulation.runner import Progress, Runner
 from waypost.simulation.scenarios import Scenarios
 
 __all__ = ["Screen", "fixing_cost"]
+
+HELD_VALUES = 30_000_000
+"""The most outputs in one sample of the design. About ten such arrays are in memory at once."""
 
 
 class Screen(Settings):
@@ -43,6 +46,8 @@ class Screen(Settings):
         if not spec.uncertainties:
             raise InputError(f"{spec.name} has no uncertainties to screen; declare some")
         limits.within(self.samples * (len(spec.uncertainties) + 3), limits.SCENARIOS, "scenarios")
+        outputs = len(spec.outcomes) * (1 + len(followed_periods(spec)))
+        limits.within(self.samples, HELD_VALUES // outputs, f"samples of {outputs:,} outputs")
         encode_plan(spec, self.plan)
         self._judged(spec)
 
@@ -110,7 +115,7 @@ def _fixing_table(trial: Trial, ranked: list[str]) -> pd.DataFrame:
     rows = [
         (count, added, outcome, value)
         for count, added in enumerate(["", *ranked])
-        for outcome, value in zip(trial.scenarios.spec.outcomes, trial.correlations(ranked[:count]), strict=True)
+        for outcome, value in zip(trial.scenarios.spec.outcomes, trial.correlations(ranked[:count])[0], strict=True)
     ]
     return pd.DataFrame(rows, columns=["varied", "added", "outcome", "correlation"])
 

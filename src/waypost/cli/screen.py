@@ -33,6 +33,7 @@ def screen(
     correlation: Annotated[
         float | None, typer.Option(metavar="R", help="What the kept uncertainties must reach; 0.95 by default.")
     ] = None,
+    other_plans: Annotated[bool, typer.Option(help="Also keep what matters only under other plans.")] = True,
     option: Options = None,
     seed: Seed = 1,
     workers: Workers = None,
@@ -45,6 +46,7 @@ def screen(
     options = parse_options(option)
     actions = plan and parse_plan(plan, find_model(model, options).declared().actions)
     settings = _given(samples=samples, plan=actions, outcomes=outcome, rank_by=rank_by, correlation=correlation)
+    settings["other_plans"] = other_plans
     found = explore.screen(model, out=out, options=options, seed=seed, workers=workers, cluster=cluster, **settings)
     print_table(found.tables["ranking"].rename(columns={"score": f"{found.facts['rank_by']} index", "outcome": "for"}))
     typer.echo(f"\n{found.sentence}\nThe indices are in {out / 'sensitivity.csv'}")

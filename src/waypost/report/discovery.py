@@ -15,7 +15,7 @@ from waypost.report.panels import COLOURS, MUTED, panels, text
 from waypost.simulation.method import Findings
 
 MAPS = 12
-RUNS_IN_A_CELL = 4
+RUNS_IN_A_CELL = 8
 
 
 def _boxes(findings: Findings, box: int = 1) -> pd.DataFrame:
@@ -62,22 +62,20 @@ def plot_boxes(findings: Findings) -> go.Figure:
     groups = limits.groupby(["box", "uncertainty"], sort=False)
     figure, _ = panels([""], 44 * groups.ngroups)
     for row, (_, sides) in enumerate(groups):
-        first, ends = sides.iloc[0], sides.set_index("side")["value"]
-        ends = (ends - first["minimum"]) / ((first["maximum"] - first["minimum"]) or 1)
-        low, high, box = ends.get("low", 0), ends.get("high", 1), boxes.loc[first["box"]]
+        first, (whole, taken) = sides.iloc[0], _bars(sides)
+        box = boxes.loc[first["box"]]
         name = f"box {first['box']}: density {percent(box['density'])}, coverage {percent(box['coverage'])}"
-        line = {"color": COLOURS[(first["box"] - 1) % len(COLOURS)], "width": 10}
-        common = {"y": [row, row], "mode": "lines", "hoverinfo": "skip"}
-        figure.add_scatter(x=[0, 1], line={"color": "rgba(138,143,152,0.25)", "width": 10}, showlegend=False, **common)
-        figure.add_scatter(
-            x=[low, high],
-            line=line | {"dash": "dot" if first["side"] == "among" else "solid"},
-            name=name,
-            legendgroup=name,
-            showlegend=name not in [trace.name for trace in figure.data],
-            **common,
-        )
+        grey = {"line_color": "rgba(138,143,152,0.25)", "showlegend": False}
+        coloured: dict[str, Any] = {
+            "line_color": COLOURS[(first["box"] - 1) % len(COLOURS)],
+            "name": name,
+            "legendgroup": name,
+        }
+        coloured["showlegend"] = name not in [trace.name for trace in figure.data]
+        for x, style in ((whole, grey), (taken, coloured)):
+            figure.add_scatter(x=x, y=[row] * len(x), mode="lines", hoverinfo="skip", line_width=10, **style)
         words = [f"{text(limit)} ({_chance(p)})" for limit, p in zip(sides["limit"], sides["p_value"], strict=True)]
+        low, high = taken[:2]
         side = "left" if low < 0.4 else "right"
         place = {"x": low if side == "left" else high, "xanchor": side, "y": row, "yshift": 15}
         figure.add_annotation(text=", ".join(words), showarrow=False, **place)
@@ -85,6 +83,15 @@ def plot_boxes(findings: Findings) -> go.Figure:
     figure.update_yaxes(tickvals=list(range(len(names))), ticktext=names, range=[len(names) - 0.6, -0.7])
     figure.update_xaxes(tickvals=[0, 1], ticktext=["lowest", "highest"], range=[-0.02, 1.02])
     return figure.update_xaxes(showgrid=False, zeroline=False).update_yaxes(showgrid=False, zeroline=False)
+
+
+def _bars(sides: pd.DataFrame) -> tuple[list[Any], list[Any]]:
+    """The ends, from 0 to 1, of an uncertainty's range and of the part that a box takes. Each category is a segment."""
+    ends, low, high = sides.set_index("side")["value"], sides["minimum"].iloc[0], sides["maximum"].iloc[0]
+    if "among" in ends:
+        segments = [x for i in range(int(high)) for x in (i / high, (i + 0.96) / high, None)]
+        return segments, segments[: 3 * int(ends["among"])]
+    return [0, 1], [(ends.get(side, end) - low) / (high - low) for side, end in (("low", low), ("high", high))]
 
 
 def _chance(p: float) -> str:

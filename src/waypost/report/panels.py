@@ -28,6 +28,6 @@ def panels(titles: Sequence[str], height: int, **options: Any) -> tuple[go.Figur
         rows, across, subplot_titles=[text(each) for each in titles], vertical_spacing=GAP / max(total, GAP), **options
     )
     figure.update_annotations(font_size=13)
-    legend = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0}
-    figure.update_layout(height=total + 120, margin={"l": 10, "r": 20, "t": 70, "b": 50}, legend=legend)
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
+    figure.update_layout(height=total + 120, margin={"l": 10, "r": 20, "t": 50, "b": 70}, legend=legend)
     return figure, [{"row": i // across + 1, "col": i % across + 1} for i in range(count)]

@@ -50,7 +50,7 @@ def plot_indices(findings: Findings, outcomes: Sequence[str] | None = None, most
                 hovertemplate="%{y}: %{x:.3f} (%{customdata[0]:.3f} to %{customdata[1]:.3f})",
                 **place,
             )
-    figure.update_yaxes(type="category", autorange="reversed", dtick=1)
+    figure.update_yaxes(type="category", autorange="reversed", dtick=1, showgrid=True, tickson="boundaries")
     return figure.update_xaxes(range=[0, 1], tickformat=".0%", nticks=5).update_layout(bargap=0.2, barmode="group")
 
 

@@ -19,6 +19,20 @@ import waypost as wp
 from waypost.analysis.sobol import Estimator, design
 
 INPUTS = 33
+# Marasco (2021), Table C.7, in its order: the highest median first-order index over the five indicators.
+THESIS = {
+    "domestic_consumption": 0.431, "capacity_change_brown_coal": 0.300, "consumption": 0.131,
+    "price_change_brown_coal": 0.116, "capacity_change_wind": 0.111, "wholesale_tariff_contribution": 0.098,
+    "price_change_wind": 0.043, "import_price_factor": 0.036, "price_change_hydro": 0.026,
+    "rollout_period": 0.024, "retirement_shift": 0.021, "annual_inflation": 0.020,
+    "annual_cpi": 0.015, "non_scheduled_market": 0.013, "capacity_change_ocgt": 0.011,
+    "capacity_change_hydro": 0.010, "capacity_change_solar": 0.008, "learning_curve": 0.006,
+    "price_change_ocgt": 0.005, "price_change_battery": 0.003, "scheduled_min_capacity": 0.003,
+    "solar_uptake": 0.003, "rooftop_pv": 0.003, "capacity_change_battery": 0.002,
+    "price_change_ccgt": 0.002, "semi_scheduled_min_capacity": 0.001, "capacity_change_ccgt": 0.000,
+    "non_scheduled_min_capacity": 0.000, "semi_scheduled_market": 0.000, "price_change_solar": 0.000,
+    "energy_efficiency": 0.000, "include_announced": 0.000, "technological_improvement": 0.000,
+}  # fmt: skip
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -131,6 +145,12 @@ def market() -> None:
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     row = [f"{found.facts['runs']:,}", f"{seconds:.0f}", f"{cpu:.0f}", f"{memory:.2f}"]
     show("Marasco's screening of the market, with factor fixing", ["Runs", "Seconds", "CPU seconds", "Peak GB"], [row])
+    rows = []
+    for each in found.tables["ranking"].itertuples():
+        ours = [each.rank, f"`{each.uncertainty}`", f"{each.score:.3f}", each.outcome, "yes" if each.kept else ""]
+        rows.append([*ours, list(THESIS).index(each.uncertainty) + 1, f"{THESIS[each.uncertainty]:.3f}"])
+    show("Its ranking", ["Rank", "Uncertainty", "Index", "For", "Kept", "Thesis rank", "Thesis index"], rows)
+    print(found.sentence)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ RunSource = pd.DataFrame | str | Path
 def read_runs(source: RunSource, names: Sequence[str] = ()) -> pd.DataFrame:
     """A table itself, or that of an EMA Workbench archive, a CSV file or a workbook, whose header may hold `names`."""
     if isinstance(source, pd.DataFrame):
-        return source
+        return source.rename(columns=str)
     if not isinstance(source, str | Path) or Path(source).is_dir():
         raise InputError("runs are a table or a file; for a study's, give wp.load(folder).runs(method)")
     if str(source).lower().endswith((".gz", ".tgz")):

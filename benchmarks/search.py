@@ -31,7 +31,7 @@ from waypost.simulation.scenarios import sample
 from waypost.study.settings import parse_method
 
 OURS = ("eps-nsga2", "borg")
-TEST_SEED = 2718
+TEST_SEED = 16180
 
 
 def timed(function, *arguments, **keywords):
@@ -46,9 +46,12 @@ def table(title, header, rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
-def solve(runner, use, train, seed, **settings):
-    """`wp.solve` with one runner for all calls, so that a model is compiled once, as the peers' are."""
-    scenarios = sample(runner.spec, train, seed, "train")
+def solve(runner, use, train, seed, futures=None, **settings):
+    """`wp.solve` with one runner for all calls, so that a model is compiled once, as the peers' are.
+
+    `futures` gives the scenarios a seed of their own.
+    """
+    scenarios = sample(runner.spec, train, futures or seed, "train")
     return parse_method({"use": use, **settings}).solve(Task(runner, scenarios, scenarios, seed))
 
 
@@ -222,6 +225,8 @@ def lake(full):
     ]
     table("The lake: 99 releases, 200 scenarios, tenth percentiles, 20,000 evaluations", header, rows)
     print(f"\nEach seed has its own scenarios. Compiling, or loading compiled code, took {first:.1f} s once.")
+    print("The peers get the noise ready drawn, and compute only the two objectives.")
+    print("The ceiling gives each lake a plan of its own, made with hindsight by dynamic programming on a grid.")
 
 
 # Test problems. Every library calls the same plain-Python function, once for each evaluation.
@@ -398,23 +403,26 @@ def closed_loop(full):
 
 def market(full):
     runner = Runner(Market(calendar="compressed", decisions=[2022, 2030, 2038, 2046]), workers=1)
-    scenarios, seed = 50 if full else 10, 1
-    exact, seconds = timed(solve, runner, "exhaustive", scenarios, seed)
+    scenarios = 50 if full else 10
+    exact, seconds = timed(solve, runner, "exhaustive", scenarios, 1)
     facts, front = exact.facts, points(exact)
     signs = np.array(list(facts["signs"].values()))
 
     def volume(values):
         return moocore.hypervolume(values, ref=list(facts["reference"].values()), maximise=signs > 0)
 
-    rows = [["exhaustive", "none", f"{facts['evaluations']:,}", len(front), "100%", f"{seconds:.1f}"]]
+    rows = [["exhaustive", "default", f"{facts['evaluations']:,}", len(front), "100%", f"{seconds:.1f}"]]
     fine = dict(zip(facts["objectives"], np.maximum(np.ptp(front, axis=0), 1e-6) / 1000, strict=True))
+    budget, variants = facts["evaluations"] // 10, {"default": {}, "fine epsilons": {"epsilons": fine}}
     for use in OURS:
-        for label, epsilons in ("default", {}), ("a thousandth of the front", fine):
-            budget = facts["evaluations"] // 10
-            found, seconds = timed(solve, runner, use, scenarios, seed, evaluations=budget, epsilons=epsilons)
-            share = volume(points(found)) / volume(front)
-            rows.append([use, label, f"{budget:,}", len(found.policy), f"{share:.2%}", f"{seconds:.1f}"])
-    header = ["Search", "Epsilons", "Plans run", "Front", "Of the exact hypervolume", "Seconds"]
+        for label, settings in (variants | {"no forecast": {"forecast": False}}).items():
+            runs = [
+                timed(solve, runner, use, scenarios, seed, futures=1, evaluations=budget, **settings)
+                for seed in (1, 2, 3)
+            ]
+            shares = ", ".join(f"{volume(points(found)) / volume(front):.2%}" for found, _ in runs)
+            rows.append([use, label, f"{budget:,}", len(runs[0][0].policy), shares, f"{runs[0][1]:.1f}"])
+    header = ["Search", "Settings", "Plans run", "Front", "Of the exact hypervolume, by seed", "Seconds"]
     table(f"The market with 10 actions at 4 dates, 5 objectives and {scenarios} scenarios", header, rows)
 
 

@@ -38,9 +38,10 @@ class EpsNsga2(Evolution):
 def best_first(members: Members) -> NDArray[np.intp]:
     """NSGA-II's order: by violation, then by Pareto rank, then the least crowded first."""
     feasible, costs = members.violation == 0, members.costs
-    ranks = np.full(len(members), len(members))
     if costs.shape[1] == 1:
-        return np.lexsort((costs[:, 0], members.violation))
+        # Of equals the youngest comes first, so that the population can drift across a plateau.
+        return np.lexsort((-np.arange(len(members)), costs[:, 0], members.violation))
+    ranks = np.full(len(members), len(members))
     if feasible.any():
         ranks[feasible] = moocore.pareto_rank(costs[feasible])
     return np.lexsort((-crowding(costs, ranks), ranks, members.violation))

@@ -69,6 +69,11 @@ def test_needless_branches_are_pruned():
         "always: dose = 1, crews = 1, mode = slow",
     ]
     assert arrays["threshold"].tolist() == [[0.5, 0, 0], [0, 0, 0]]
+    leaves = np.array([[low, low, low, high], [low, high, high, high]], float)
+    assert pruned(np.zeros((2, 3), int), np.array([[2, 1, 3]] * 2), leaves)["threshold"].tolist() == [
+        [3, 0, 0],
+        [1, 0, 0],
+    ]
 
 
 @both

@@ -89,7 +89,15 @@ def _nested(flat: tuple[Any, ...], node: int, ranges: Ranges) -> Any:
         for child, half in enumerate(_halves(ranges, which, threshold), 2 * node + 1)
         if half[which][0] < half[which][1]
     ]
-    return branches[0] if branches[0] == branches[-1] else (which, threshold, *branches)
+    below, above = branches[0], branches[-1]
+    # A split is needless, too, if the next one on the same input puts the same thing beside it.
+    if below == above or (isinstance(below, tuple) and (below[0], below[3]) == (which, above)):
+        return below
+    return (
+        above
+        if isinstance(above, tuple) and (above[0], above[2]) == (which, below)
+        else (which, threshold, below, above)
+    )
 
 
 def rules(spec: Spec, policy: Policy) -> list[str]:

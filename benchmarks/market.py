@@ -2,7 +2,7 @@
 
     python benchmarks/market.py
 
-Times are the best of five, through the same runner as every method, with scenario set-up included.
+Times are the best of three, through the same runner as every method, with scenario set-up included.
 """
 
 import time
@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numba
 import numpy as np
+from scipy.stats import spearmanr
 
 from waypost.cases.market import Market
 from waypost.simulation.rules.plan import plans
@@ -19,10 +20,10 @@ from waypost.simulation.scenarios import sample
 OFFERS, HALF_HOURS = 64, 48 * 11_688  # 2019 to 2050
 
 
-def best(work: Callable[[], object], clock: Callable[[], float] = time.process_time, repeats: int = 5) -> float:
+def best(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
     work()
     times = []
-    for _ in range(repeats):
+    for _ in range(3):
         start = clock()
         work()
         times.append(clock() - start)
@@ -61,7 +62,7 @@ def baseline(keep_order: bool) -> float:
         rng.uniform(30, 300, OFFERS),
         rng.uniform(2, 25, OFFERS),
     )
-    return best(lambda: plain_loop(demand, capacity, base, keep_order), repeats=3)
+    return best(lambda: plain_loop(demand, capacity, base, keep_order))
 
 
 def engine(runs: int, workers: int = 1, clock: Callable[[], float] = time.process_time, **options: object) -> float:
@@ -73,6 +74,17 @@ def engine(runs: int, workers: int = 1, clock: Callable[[], float] = time.proces
         for seed in range(4)
     ]
     return best(lambda: [runner.run(*job) for job in jobs], clock) / runs
+
+
+def agreement(**options: object) -> None:
+    """The compressed calendar against the half-hourly one, on the means of 40 random plans over 30 scenarios."""
+    runners = [Runner(Market(calendar=calendar, **options)) for calendar in ("full", "compressed")]
+    spec = runners[0].spec
+    policy = plans(np.random.default_rng(2).integers(len(spec.actions), size=(40, spec.horizon, 1)))
+    full, short = (runner.run(policy, sample(spec, 30, 2, "train")).outcomes.mean(axis=1).T for runner in runners)
+    for name, a, b in zip(spec.objectives, full, short, strict=False):
+        problem = runners[0].model.options.problem
+        print(f"| {problem} | `{name}` | {spearmanr(a, b).statistic:.3f} | {a.mean():.3g} | {b.mean():.3g} |")
 
 
 def main() -> None:
@@ -90,8 +102,13 @@ def main() -> None:
 
     print("\n| Calendar | Cost of investment | Two cores against one |\n|---|---|---|")
     for name, options in calendars.items():
-        one, two = (engine(4096 if options else 1024, workers, time.perf_counter, **options) for workers in (1, 2))
+        one, two = (engine(2048 if options else 1024, workers, time.perf_counter, **options) for workers in (1, 2))
         print(f"| {name} | {extra[name]:+.0%} | {one / two:.2f} |")
+
+    print("\n| Problem | Objective | Rank correlation | Half-hourly mean | Compressed mean |\n|---|---|---|---|---|")
+    agreement(problem="marasco")
+    agreement(problem="pei")
+    agreement(problem="transition", case="victoria-2025")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Fit the constants of the bundled Victorian case, and print its errors beside those of formulas with no market.
 
-    python scripts/calibrate_market.py RAW [--write]
+    python scripts/calibrate_market.py RAW [--write] [--seed N]
 
 The fit is made twice: to the whole record, which --write stores in the bundled cases, and to the years up to 2014,
 which is scored on the years after. RAW is the folder of public data that docs/market-data.md lists.
@@ -51,7 +51,7 @@ class History:
         return self.simulator.nominal_run()
 
 
-def fit(history: History, record: pd.DataFrame, monthly_prices: np.ndarray, last_year: int) -> np.ndarray:
+def fit(history: History, record: pd.DataFrame, monthly_prices: np.ndarray, last_year: int, seed: int) -> np.ndarray:
     """The constants with the least sum of scaled mean absolute errors up to `last_year`.
 
     Monthly prices count as well as yearly ones: ten yearly prices cannot tell hydro's offers from those of gas.
@@ -65,7 +65,7 @@ def fit(history: History, record: pd.DataFrame, monthly_prices: np.ndarray, last
         monthly = np.abs(run["weighted_price_nominal"] - monthly_prices)[:n].mean() / SCALES["wholesale_price"]
         return monthly + sum(np.nanmean(np.abs(yearly[name][:n] - targets[name])) / SCALES[name] for name in SCALES)
 
-    best = differential_evolution(loss, list(BOUNDS.values()), popsize=10, maxiter=150, tol=0, polish=False, rng=1)
+    best = differential_evolution(loss, list(BOUNDS.values()), popsize=10, maxiter=150, tol=0, polish=False, rng=seed)
     return best.x.round(3)
 
 
@@ -73,6 +73,7 @@ def formulas(raw: Path, case: Case, record: pd.DataFrame, last_year: int) -> pd.
     """Each indicator from the same inputs with no market, by least squares up to `last_year`."""
     annual = pd.read_csv(raw / "history_annual.csv", index_col="year").loc[YEARS]
     gas = pd.read_csv(raw / "gas_and_tariff_components.csv", index_col="year").gas_aud_per_gj.loc[YEARS]
+    record = record.assign(wholesale_price=annual.price_monthly_weighted_mean_aud_per_mwh)  # the market fits from 1999
     years, fleet = case.years.loc[YEARS], case.fleet
     months = 12 * (YEARS.to_numpy()[:, None] - 1970) + np.arange(12)
 
@@ -90,11 +91,13 @@ def formulas(raw: Path, case: Case, record: pd.DataFrame, last_year: int) -> pd.
     solar = 0.22 * capacity("solar") + case.settings.market.rooftop_yield * rooftop
     share = fitted("renewable_share", (annual.hydro_gwh + 8.76 * solar) / generation, capacity("wind") / generation)
     other = years[["network", "environmental", "retail"]].sum(axis=1)
+    carbon, one = case.history.carbon_price.groupby(1970 + case.history.month // 12).mean(), pd.Series(1.0, YEARS)
     return pd.DataFrame(
         {
+            "price_with_carbon": fitted("wholesale_price", 0.8 * carbon, one, gas),
             "emissions_mt": fitted("emissions_mt", 0, generation * (1 - share)),
             "renewable_share": share,
-            "wholesale_price": fitted("wholesale_price", 0, pd.Series(1.0, YEARS), gas),
+            "wholesale_price": fitted("wholesale_price", 0, one, gas),
             "tariff": fitted("tariff", other * (1 + years.gst), 1 + years.gst),
         }
     ).rename_axis("year")
@@ -116,6 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("raw", type=Path)
     parser.add_argument("--write", action="store_true")
+    parser.add_argument("--seed", type=int, default=1, help="of the optimiser")
     arguments = parser.parse_args()
     case = read_case("victoria-2020")
     history, record = History(case), read_record(case)
@@ -123,11 +127,14 @@ def main() -> None:
     monthly = prices.loc[f"{YEARS[0]}-01" : f"{YEARS[-1]}-12"].to_numpy().reshape(-1, 12)
 
     for last_year, scored in (HELD_OUT[0] - 1, HELD_OUT), (YEARS[-1], YEARS):
-        values = fit(history, record, monthly, last_year)
+        values = fit(history, record, monthly, last_year, arguments.seed)
         market = errors(side_by_side(pd.DataFrame(as_recorded(history.run(values)), YEARS), record), scored)
-        formula = errors(side_by_side(formulas(arguments.raw, case, record, last_year), record), scored)
+        plain = formulas(arguments.raw, case, record, last_year)
+        with_carbon = (plain.pop("price_with_carbon") - record.wholesale_price).loc[scored].abs().mean()
+        formula = errors(side_by_side(plain, record), scored)
         print(f"\nFitted to the years up to {last_year}", pd.Series(values, list(BOUNDS)).to_string(), sep="\n")
         print(market.assign(formula_mae=formula.mae).round(4).to_string(index=False))
+        print(f"The gas formula, when 0.8 of the carbon price is passed on: {with_carbon:.2f}")
     if arguments.write:
         store(values)
 

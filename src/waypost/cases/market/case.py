@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from waypost.cases.market import records as r
@@ -121,12 +120,15 @@ def _refuse(table: Table, bad: "pd.Series[bool]", cause: str) -> None:
 def _technologies(path: Path) -> pd.DataFrame:
     columns: Columns = {"technology": Word(), "source": Word(r.SOURCES), "group": Word(blank="")}
     columns |= {"base_price": AMOUNT, "gas_gj_per_mwh": Number(0, blank=0), "lower_factor": FRACTION}
-    columns |= {"upper_factor": SHARE, "availability": SHARE, "best_availability": Number(0, 1, blank=0)}
+    columns |= {"upper_factor": SHARE, "availability": SHARE, "best_availability": Number(0, 1, blank=1)}
     columns |= {"improvement_weight": Number(0, blank=0), "emission_factor": AMOUNT}
     table, rows = read_columns(path, columns)
     _refuse(table, rows["technology"].duplicated(), "this technology is listed twice; keep one row")
     _refuse(table, rows["lower_factor"] > rows["upper_factor"], "lower_factor is above upper_factor; swap them")
-    return rows.assign(best_availability=np.maximum(rows["best_availability"], rows["availability"]))
+    _refuse(
+        table, rows["availability"] > rows["best_availability"], "best_availability is below availability; raise it"
+    )
+    return rows
 
 
 def _fleet(path: Path, technology: Word, technologies: pd.DataFrame) -> pd.DataFrame:

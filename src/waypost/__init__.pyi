@@ -8,6 +8,7 @@ from .errors import ModelError as ModelError
 from .errors import WaypostError as WaypostError
 from .files.ema import read_ema as read_ema
 from .files.ema import write_ema as write_ema
+from .learn.gymnasium import to_gymnasium as to_gymnasium
 from .model.base import JaxModel as JaxModel
 from .model.base import Model as Model
 from .model.ema import from_ema as from_ema

@@ -21,7 +21,7 @@ from waypost.model.spaces import Floats
 from waypost.simulation.policy import Arrays
 from waypost.simulation.rules.network import dense, forward, last_layer, masked
 
-ROUNDS = 150
+ROUNDS, UPDATES = 150, 30_000
 EXPLORERS = 4
 DARING = np.array([0.03, 0.1, 0.25, 0.5])
 """Each explorer's share of random actions. It falls to a third of this as training goes on."""
@@ -152,6 +152,9 @@ class DqnLearner(Learner):
         self.width = int(np.clip(episodes // (ROUNDS * EXPLORERS), 1, 64))
         """How many scenarios each explorer meets in a round."""
         self.rounds = -(-episodes // (self.width * EXPLORERS))
+        # Short episodes give few steps, which more updates would only learn by heart.
+        updates = np.clip(episodes * self.lesson.task.spec.horizon // 8, 3000, UPDATES)
+        self.updates = -(-(self.settings.updates or int(updates)) // self.rounds)
         self.parts = self.lesson.vectors.shape[1]
 
     def default_round(self) -> int:
@@ -182,8 +185,8 @@ class DqnLearner(Learner):
         older = rng.integers(min(capacity, (number + 1) * count), size=3 * max(count, self.usual) - count)
         chosen = np.concatenate([places, older])
         sample = jax.tree.map(lambda memory: memory[chosen], state.replay)
-        rows = minibatches(rng, sample[0].live, -(-settings.updates // self.rounds), settings.batch)
-        pace = Pace(settings.rate(progress), settings.discount, max(0.0, 1 - 2 * progress))
+        rows = minibatches(rng, sample[0].live, self.updates, settings.batch)
+        pace = Pace(settings.rate(progress), self.lesson.discount, max(0.0, 1 - 2 * progress))
         return state._replace(fit=learn(state.fit, *sample, self.preferences(rng, len(chosen)), rows, pace)), steps
 
     def explore(self, state: State, rng: np.random.Generator, progress: float) -> tuple[State, Any, int]:

@@ -38,7 +38,7 @@ def _value_error(layers: Layers, batch: tuple[Array, ...]) -> Array:
 def _iterate(
     state: State, episodes: Episodes, kept: Array, weights: Array, rows: Array, discount: Array, max_kl: Array
 ) -> State:
-    """Improve the policy on the steps `kept`, and the baseline on all. Advantages are generalised (Schulman et al. 2016)."""
+    """Improve the policy on the steps `kept`, and the baseline on all. Advantages are GAE(λ)."""
     flat, live = steps_of(episodes), episodes.live
     values = forward(jnp, state.baseline.layers, flat.inputs, flat.nodes)[0].reshape(live.shape) * live
     errors = episodes.rewards[..., 0] + discount * next_step(values) - values
@@ -84,7 +84,7 @@ class EpoptLearner(Learner):
         kept = np.resize(places, min(GRADIENT_STEPS, usable.size))
         weights = (np.arange(len(kept)) < len(places)).astype(np.float32)
         rows = minibatches(rng, episodes.live, 48, 128)
-        return _iterate(state, episodes, kept, weights, rows, settings.discount, settings.max_kl), int(runs.steps.sum())
+        return _iterate(state, episodes, kept, weights, rows, lesson.discount, settings.max_kl), int(runs.steps.sum())
 
     def layers(self, state: State) -> Layers:
         return state.policy

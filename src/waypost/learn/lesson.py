@@ -42,6 +42,8 @@ class Lesson:
     validation: Scenarios
     seed: int
     curriculum: bool
+    mix: bool
+    discount: float
     rule: Network
     senses: Arrays
     """The arrays of one policy that learning leaves alone: its scaling and its menu."""
@@ -74,13 +76,17 @@ class Lesson:
         full = {name: np.broadcast_to(a, (count, *a.shape[1:])) for name, a in {**self.senses, **arrays}.items()}
         return Policy(kind(self.rule.memory, self.rule.continuous), full, ["the agent in training"] * count, self.graph)
 
-    def reach(self, progress: float) -> int:
-        """How many of the training scenarios are in use: in the first half of a curriculum, half of them."""
-        return -(-len(self.train) // 2) if self.curriculum and progress < 0.5 else len(self.train)
+    def reach(self, progress: float, count: int) -> int:
+        """How many of `count` scenarios are in use: in the first half of a curriculum, half of them."""
+        return -(-count // 2) if self.curriculum and progress < 0.5 else count
 
     def draw(self, rng: np.random.Generator, count: int, progress: float) -> Scenarios:
-        """Training scenarios with fresh noise."""
-        return with_fresh_noise(self.train[rng.integers(self.reach(progress), size=count)], rng)
+        """Training scenarios with fresh noise. Mixed ones take each uncertainty from a scenario of its own."""
+        reach, codes = self.reach(progress, len(self.train)), self.train.codes
+        drawn = with_fresh_noise(self.train[rng.integers(reach, size=count)], rng)
+        if not self.mix:
+            return drawn
+        return replace(drawn, codes=np.take_along_axis(codes, rng.integers(reach, size=drawn.codes.shape), 0))
 
     def collect(self, explorers: Policy, scenarios: Scenarios) -> tuple[Episodes, Runs]:
         runs = self.task.runner.run(explorers, scenarios, RECORD)

@@ -43,11 +43,12 @@ class Agent(Rewarded):
     episodes: PositiveInt | None = None
     paired: bool | None = None
     curriculum: bool = False
+    mix: bool = False
     pca: PositiveInt | None = None
     memory: NonNegativeInt = 0
     grid: int = Field(11, ge=2, le=MENU)
     hidden: Hidden = (64, 64)
-    discount: Share = 1.0
+    discount: Share | None = None
 
     def needs(self) -> list[str]:
         return [self.follow] if self.follow else []
@@ -82,6 +83,10 @@ class Agent(Rewarded):
     def continuous(self, spec: Spec) -> bool:
         """Whether the network sets the levers itself, in place of scoring a menu of actions."""
         return False
+
+    def usual_discount(self, spec: Spec) -> float:
+        """A model discounts its own outcomes where it should, so by default a learner adds no impatience."""
+        return 1.0
 
     def scenarios(self, task: Task) -> tuple[Scenarios, Scenarios]:
         """Those to learn from, and those to choose a checkpoint on."""
@@ -118,7 +123,8 @@ class Agent(Rewarded):
         pilot = Pilot.fly(task, train, menu)
         senses = {**pilot.senses(self.pca), **({} if rule.continuous else {"menu": menu[None]})}
         shared = {"train": train, "validation": validation, "rule": rule, "senses": senses, "graph": graph}
-        shared["limited"] = pilot.runs.allowed is not None
+        shared |= {"limited": pilot.runs.allowed is not None, "discount": self.discount or self.usual_discount(spec)}
+        shared |= {"curriculum": self.curriculum, "mix": self.mix}
         if self.follow:
             pathways = task.earlier[self.follow].policy
             outcomes = task.runner.run(pathways, validation).outcomes
@@ -141,7 +147,7 @@ class Agent(Rewarded):
         from waypost.learn.training import train
 
         seed, number = divmod(part, len(lessons))
-        lesson = Lesson(task=task, seed=seed, curriculum=self.curriculum, **lessons[number])
+        lesson = Lesson(task=task, seed=seed, **lessons[number])
         return train(self.learner(lesson), self.judge, *self.preferences(lesson.vectors.shape[1]))
 
     def preferences(self, parts: int) -> tuple[Floats, Floats]:
@@ -163,7 +169,7 @@ def curves(trained: list["Trained"], seeds: list[int], names: list[str]) -> pd.D
 
 
 class Dqn(Agent):
-    updates: PositiveInt = 30_000
+    updates: PositiveInt | None = None
     batch: int = Field(128, gt=0, le=65_536)
     learning_rate: Share = 0.002
 
@@ -202,6 +208,10 @@ class DqnUrbe(Dqn):
         super().check(spec, earlier)
         if not spec.transferable:
             raise InputError(f"{spec.name}'s state cannot be stepped under another scenario; use robust-dqn or epopt")
+
+    def usual_discount(self, spec: Spec) -> float:
+        """The worst of many estimates is too low, and over a long horizon that would add up to despair."""
+        return 1.0 if spec.horizon <= 32 else 0.97
 
     def judge(self, rewards: Floats) -> float:
         return float(rewards.min())

@@ -15,16 +15,22 @@ import numpy as np
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, new_layers, steps_of
 from waypost.learn.lesson import RECORD, Lesson
 from waypost.learn.methods import Dqn
-from waypost.learn.training import CHECKS, Learner
+from waypost.learn.training import CHECKS, Learner, along
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.graph import OFF, Graph
-from waypost.simulation.policy import Arrays
+from waypost.simulation.policy import Arrays, Policy
 from waypost.simulation.rules.network import forward, last_layer, masked
 from waypost.simulation.rules.plan import plans
 
-ROUTES = 256
-RUNS_AT_ONCE = 8192
+ROUTES, TRIAL_SCENARIOS = 256, 200
+"""The most routes that are tried, and in how many scenarios, to see which are worth learning about."""
+FEW_ROUTES, COVERAGE = 16, 0.95
+RUNS, UPDATES = 30_000, 5000
+CLOSED = -100.0
+"""The score, in standard returns, of a line that the agent has learnt nothing about."""
+SHARPNESS, CALIBRATION = 10.0, 0.1
+STEPS_AT_ONCE = 50_000
 DECAY = 0.3
 
 
@@ -46,6 +52,18 @@ def some_routes(graph: Graph, first: Array, limit: int, rng: np.random.Generator
             route, node = [*route, action], graph.successors[node, action]
         routes.append(route)
     return np.array(routes)
+
+
+def worth_keeping(rewards: Array) -> list[int]:
+    """Out of routes with the rewards [R, S], the first and a few more that hold nearly all of the gain of hindsight."""
+    kept, ideal = [0], rewards.max(0).mean()
+    while len(kept) < len(rewards):
+        covered = rewards[kept].max(0)
+        if len(kept) >= FEW_ROUTES and ideal - covered.mean() <= (1 - COVERAGE) * (ideal - rewards[0].mean()):
+            break
+        order = np.lexsort((-rewards.mean(1), -np.maximum(rewards, covered).mean(1)))
+        kept.append(next(int(route) for route in order if route not in kept))
+    return kept
 
 
 class Junctions(NamedTuple):
@@ -96,11 +114,16 @@ class Experience(NamedTuple):
 
 
 def _gap_error(layers: Layers, batch: tuple[Array, ...]) -> Array:
-    """The error in the differences between lines. What a scenario adds to all of them is beside the point."""
+    """The error in the differences between lines, less what a soft choice by them earns.
+
+    What a scenario adds to all lines is beside the point, and so is most of the error where the choice is clear.
+    """
     inputs, nodes, lines, targets = batch
-    errors = (forward(jnp, layers, inputs, nodes)[0] - targets) * lines
-    shared = errors.sum(1, keepdims=True) / lines.sum(1, keepdims=True)
-    return jnp.mean(((errors - shared) * lines) ** 2)
+    scores = forward(jnp, layers, inputs, nodes)[0]
+    errors = (scores - targets) * lines
+    errors = (errors - errors.sum(1, keepdims=True) / lines.sum(1, keepdims=True)) * lines
+    earned = jax.nn.softmax(SHARPNESS * scores, where=lines) * targets
+    return jnp.mean(jnp.sum(CALIBRATION * errors**2 - earned, 1))
 
 
 @jax.jit
@@ -121,20 +144,29 @@ class Navigator(Learner):
     def __post_init__(self) -> None:
         lesson = self.lesson
         assert lesson.graph
-        limit = max(2, self.settings.episodes // len(lesson.train)) if self.settings.episodes else ROUTES
-        self.routes = some_routes(lesson.graph, lesson.pathway, limit, lesson.rng(2))
+        self.routes = some_routes(lesson.graph, lesson.pathway, ROUTES, lesson.rng(2))
+        if len(self.routes) > FEW_ROUTES:
+            outcomes = lesson.task.runner.run(self.pathways, lesson.train[:TRIAL_SCENARIOS]).outcomes
+            self.routes = self.routes[worth_keeping(outcomes @ lesson.vectors[:, 0])]
         self.junctions = Junctions.of(self.routes, lesson.sizes[1])
         self.rounds = CHECKS
+
+    @property
+    def pathways(self) -> Policy:
+        return replace(plans(self.routes[..., None].astype(float)), graph=self.lesson.graph)
 
     @cached_property
     def experience(self) -> Experience:
         lesson, (steps, members, lines) = self.lesson, self.junctions
-        policy = replace(plans(self.routes[..., None].astype(float)), graph=lesson.graph)
-        width, parts = max(1, RUNS_AT_ONCE // len(policy)), []
-        for start in range(0, len(lesson.train), width):
-            scenarios = lesson.train[start : start + width]
+        policy, parts = self.pathways, []
+        count = max(len(lesson.train), (self.settings.episodes or RUNS) // len(policy))
+        futures = lesson.draw(lesson.rng(3), count, 1)
+        futures.codes[: len(lesson.train)] = lesson.train.codes
+        width = max(1, STEPS_AT_ONCE // self.routes.size)
+        for start in range(0, count, width):
+            scenarios = futures[start : start + width]
             runs = lesson.task.runner.run(policy, scenarios, RECORD)
-            episodes = lesson.episodes(runs, scenarios)
+            episodes = replace(lesson, paired=False).episodes(runs, scenarios)  # lines are compared already
             grid = jax.tree.map(lambda array, runs=runs: array.reshape(*runs.steps.shape, *array.shape[1:]), episodes)
             here = jax.tree.map(lambda array: array[members.argmax(1), :, steps], grid)
             usable = here.allowed & (here.live & (here.nodes != OFF))[..., None] & (lines != OFF)[:, None]
@@ -142,16 +174,22 @@ class Navigator(Learner):
         return Experience(*(np.concatenate(arrays, 1) for arrays in zip(*parts, strict=True)))
 
     def start(self) -> Fit:
-        return Fit.of(new_layers(self.lesson, self.lesson.rng(0), self.settings.hidden, self.lesson.sizes[1]))
+        lesson = self.lesson
+        assert lesson.graph
+        layers = new_layers(lesson, lesson.rng(0), self.settings.hidden, lesson.sizes[1])
+        nodes = along(lesson.graph, self.routes)
+        layers["node_out"][nodes] = CLOSED
+        layers["node_out"][nodes, self.routes] = 0
+        return Fit.of(layers)
 
     def advance(self, state: Fit, number: int) -> tuple[Fit, int]:
         (inputs, nodes, lines, rewards), progress = self.experience, number / self.rounds
         steps = 0 if number else rewards.size
-        usable = lines.any(2) & (np.arange(lines.shape[1]) < self.lesson.reach(progress))
+        usable = lines.any(2) & (np.arange(lines.shape[1]) < self.lesson.reach(progress, lines.shape[1]))
         if not usable.any():
             return state, steps
         targets = self.junctions.returns(rewards, np.asarray(_scores(state.average, inputs, nodes, lines)))
-        updates = -(-self.settings.updates // self.rounds)
+        updates = -(-(self.settings.updates or UPDATES) // self.rounds)
         rows = minibatches(self.lesson.rng(1, number), usable, updates, self.settings.batch)
         rate = self.settings.rate(progress)
         return _learn(state, (inputs, nodes, lines, targets), rows, rate), steps

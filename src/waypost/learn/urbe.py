@@ -192,13 +192,13 @@ class UrbeLearner(DqnLearner):
         steps = int(episodes.live.sum())
         lesson.task.runner.steps += steps * len(others)
         rows = minibatches(rng, episodes.live, 32, 64)
-        state = state._replace(more=_doubted(state.more, layers, episodes, rows, self.settings.discount))
+        state = state._replace(more=_doubted(state.more, layers, episodes, rows, lesson.discount))
         return state, (episodes, worst), steps * (1 + len(others))
 
     def _others(self, rng: np.random.Generator, progress: float) -> Scenarios:
         """The nominal scenario and training ones. They share their noise, so that the worst is not just unlucky."""
         lesson = self.lesson
-        rows = np.resize(rng.permutation(lesson.reach(progress))[: self.backups], self.backups + 1)
+        rows = np.resize(rng.permutation(lesson.reach(progress, len(lesson.train)))[: self.backups], self.backups + 1)
         others = with_fresh_noise(lesson.train[np.roll(rows, 1)], rng)
         others.codes[0], others.noise[:] = nominal_codes(lesson.task.spec), others.noise[0]
         return others
@@ -209,7 +209,7 @@ class UrbeLearner(DqnLearner):
         reference = lesson.reference(others[:1])[0] / lesson.scale
         worth = lesson.vectors / lesson.scale, np.stack([reference, to_come(reference)])
         graph = lesson.graph and lesson.graph.successors
-        stakes = Stakes(lesson.senses, graph, *worth, np.bool_(settings.worst_reward), settings.discount)
+        stakes = Stakes(lesson.senses, graph, *worth, np.bool_(settings.worst_reward), lesson.discount)
         if simulator.traceable:
             return jax.device_get(
                 _traced_backups(simulator, lesson.rule, others.codes, others.keys, stakes, layers, visits)
@@ -217,7 +217,7 @@ class UrbeLearner(DqnLearner):
         try:
             step = partial(successors, np, simulator, lesson.rule, World(simulator.prepare(others.codes), others.keys))
             steps = (each_array(lambda array, t=t: array[t], visits) for t in visits.t)
-            found = [worst_of(layers, step(stakes, at), settings.discount) for at in steps]
+            found = [worst_of(layers, step(stakes, at), lesson.discount) for at in steps]
         except RunError as error:
             cause = f"{error.cause}, stepping a state from another scenario (if it cannot, set transferable = False)"
             raise RunFailed.of(RunError(cause, 0, error.scenario, error.step), explorers, others) from error.__cause__

@@ -18,7 +18,7 @@ BLIND = 0.1
 """The share of a generation that is taken without a forecast, in case the forecast misleads."""
 LONGEST = 32
 """Longer plans differ in too many ways for a few hundred others to say much about them."""
-RECENT, ELITE, RIDGE, PIECE = 600, 300, 1e-3, 500
+RECENT, ELITE, RIDGE, PIECE = 1000, 300, 1e-4, 500
 
 
 def suits(variables: Variables) -> bool:
@@ -28,7 +28,7 @@ def suits(variables: Variables) -> bool:
 def _likeness(ours: Floats, theirs: Floats) -> Floats:
     length = ours.shape[1]
     differences = sum((ours[:, None, v] != theirs[:, v]).view(np.uint8) for v in range(length))
-    return np.asarray(np.exp(-2 * np.arange(length + 1) / length)[differences])
+    return np.asarray(np.exp(-np.arange(length + 1) / length)[differences])
 
 
 def promising(candidates: Floats, count: int, recent: Members, archive: Archive, goals: Goals) -> NDArray[np.intp]:

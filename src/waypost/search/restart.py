@@ -1,6 +1,8 @@
 """The restart that both algorithms share: keep the archive, and refill the population to four times its size."""
 
-from waypost.search.archive import Archive, Members
+import numpy as np
+
+from waypost.search.archive import NO_OPERATOR, Archive, Members
 from waypost.search.operators import UM
 from waypost.search.run import Run
 
@@ -16,5 +18,6 @@ def restart(run: Run, size: int) -> Members:
     kept = run.archive.members
     if len(kept) >= size:
         return kept[run.rng.permutation(len(kept))[:size]]
-    parents = kept.genes[run.rng.integers(len(kept), size=(1, size - len(kept)))]
-    return kept + run.evaluate(UM(run.rng, run.variables, parents))
+    brood = (size - len(kept)) * run.problem.surplus
+    parents = kept.genes[run.rng.integers(len(kept), size=(1, brood))]
+    return kept + run.evaluate(UM(run.rng, run.variables, parents), np.full(brood, NO_OPERATOR))

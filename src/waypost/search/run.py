@@ -83,7 +83,7 @@ class Run:
     def evaluate(self, genes: Floats, origin: NDArray[np.intp] | None = None) -> Members:
         """Evaluate the candidates and offer them to the archive.
 
-        Repeats are changed until they are new, or dropped. Children, which have an `origin`, are bred with the
+        Repeats are changed until they are new, or dropped. Children, which come with an `origin`, are bred with the
         problem's `surplus`, and the most promising are taken.
         """
         encoding, goals, _, budget, *_ = self.problem

@@ -67,3 +67,15 @@ def map_of(model, routes):
     policy = plans(routes[..., None])
     assert len(Graph.prefix_tree(routes, len(spec.actions)).routes()) == len(routes)
     return Solution(spec=spec, policy=policy, seeds=[1] * len(routes))
+
+
+def solved(model, use, **settings):
+    return wp.solve(model, use, **{"train": 20, "validation": 100, "workers": 1, "quiet": True} | settings)
+
+
+def mean_reward(model, solution, scenarios=200):
+    runs = wp.simulate(model, solution, scenarios, seed=9, workers=1)
+    return (runs["benefit"] - runs["cost"]).mean()
+
+
+FORK = [[WAIT, WAIT, DAM], [WAIT, WAIT, LEVEE], [DAM, DAM, DAM]]

@@ -38,8 +38,9 @@ class Advice:
 
     @property
     def caption(self) -> str:
-        rest = "; no other outcome changes" * (len(self.table()) < len(self.effects))
-        return f"Expected change over the whole run, against taking {self.compared_with} now{rest}"
+        rest = " (outcomes left out do not change)" * (len(self.table()) < len(self.effects))
+        against = f"against taking {self.compared_with} now, if later advice is followed"
+        return f"Expected change over the whole run, {against}{rest}"
 
     def table(self) -> pd.DataFrame:
         """The effects for reading, with the actions' names. Outcomes without a direction are there if they change."""

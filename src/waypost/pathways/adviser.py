@@ -1,4 +1,4 @@
-"""A policy that can act after any history: the agent while on its map, and the estimated effects everywhere else.
+"""A policy that can act after any history: it keeps to the agent or the map until another action is clearly better.
 
 The effects are found backwards in time, each step's by simulating every action and then the advice already worked
 out for the later steps (policy search by dynamic programming, Bagnell et al. 2003).
@@ -45,7 +45,7 @@ class Adviser(Rule):
     agent: Policy | None
     graph: Graph | None
     pathway: Sequence[int]
-    """What to do where there is neither an agent nor an estimate."""
+    """The best single pathway, which is the action in hand off the map."""
     effects: Mapping[int, Effects]
     """By step."""
 
@@ -69,22 +69,36 @@ class Adviser(Rule):
         if view.t > 0:
             counts = counts + (previous[..., None] == codes)
             node = self.graph.after(node, previous) if self.graph else node
-        allowed = open_actions(np, view.allowed, self.graph and self.graph.successors, node)
-        allowed = np.ones(counts.shape, bool) if allowed is None else allowed
+        open_ = np.ones(counts.shape, bool) if view.allowed is None else view.allowed
+        offered = open_actions(np, open_, self.graph and self.graph.successors, node)
         forced = np.broadcast_to(arrays["forced"][..., view.t], node.shape)
-        guided = (node != OFF) & (self.agent is not None)
-        scores = np.zeros(counts.shape) + (codes == self.pathway[view.t])
-        if view.t in self.effects and (rest := ~guided & (forced == FREE)).any():
-            rows = situations(view.observation[rest], previous[rest], counts[rest])
-            # The small term settles ties in favour of the pathway.
-            estimate = self.effects[view.t].scores(rows)
-            scores[rest] = estimate + 1e-9 * (np.abs(estimate).max(1, keepdims=True) + 1e-30) * scores[rest]
-        action = np.where(allowed, scores, -np.inf).argmax(-1)
+        chosen = np.full(node.shape, FREE)
         if self.agent:
-            seen = view._replace(allowed=allowed, node=node)
-            chosen, own = self.agent.rule.act(self._own(self.agent, view), tuple(own), seen)  # type: ignore[assignment]
-            action = np.where(guided, chosen[..., 0], action)
-        return np.where(forced == FREE, action, forced)[..., None], (node, counts, *own)
+            seen = view._replace(allowed=offered, node=node)
+            codes, own = self.agent.rule.act(self._own(self.agent, view), tuple(own), seen)  # type: ignore[assignment]
+            chosen = np.where(node == OFF, FREE, codes[..., 0]).astype(int)
+        action, asked = forced.copy(), forced == FREE
+        if asked.any():
+            rows = situations(view.observation[asked], previous[asked], counts[asked])
+            action[asked] = self.choose(view.t, rows, chosen[asked], offered[asked], open_[asked])[1]  # type: ignore[index]
+        return action[..., None], (node, counts, *own)
+
+    def choose(
+        self, t: int, rows: Floats, chosen: Integers, offered: Integers, open_: Integers
+    ) -> tuple[Integers, Integers]:
+        """In n situations: the action in hand, and the one to advise.
+
+        `chosen` is the agent's, or FREE. `open_` [n, A] is what the model allows, and `offered` the map too.
+        """
+        effects, pathway = self.effects.get(t), np.arange(offered.shape[1]) == self.pathway[t]
+        held = np.argmax(offered * (1 + pathway), 1)
+        held = held if effects is None else effects.improved(rows, held, offered)
+        guided = (chosen != FREE) & np.take_along_axis(offered, chosen[:, None], 1)[:, 0]
+        held = np.where(guided, chosen, held)
+        if effects is None:
+            return held, held
+        # Over a long horizon an estimate serves a whole phase, which is too coarse to overrule an agent.
+        return held, np.where(guided & (len(self.pathway) > PHASES), held, effects.improved(rows, held, open_))
 
 
 class Cases(NamedTuple):

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from waypost.model.spaces import Floats
 
 TREES, LEAF_CASES = 48, 6
+DOUBT = 0.5
+"""The spread of an estimate over the trees, times this, is about its standard error."""
 Integers = NDArray[Any]
 
 
@@ -50,9 +52,8 @@ class Effects:
         spread = advantages.std() or 1.0
         # What is open counts as well, so that like cases also agree on that.
         targets = np.column_stack([advantages / spread, 4.0 * open_])
-        forest = ExtraTreesRegressor(
-            TREES, min_samples_leaf=min(LEAF_CASES, max(1, len(cases) // 12)), max_features=0.7, random_state=seed
-        )
+        leaf, tried = min(LEAF_CASES, max(1, len(cases) // 12)), min(cases.shape[1], max(cases.shape[1] // 2, 20))
+        forest = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, max_features=tried, random_state=seed)
         # The library takes a column that spans less than 1e-7 for a constant.
         low, span = cases.min(0), np.where(np.ptp(cases, axis=0) > 0, np.ptp(cases, axis=0), 1)
         trees = [each.tree_ for each in forest.fit((cases - low) / span, targets).estimators_]
@@ -66,7 +67,9 @@ class Effects:
         feature, advantage = feature.clip(0), value[:, : rewards.shape[1], 0] * spread
         leaves = forest.apply((cases - low) / span) + roots
         parts = children.astype(np.int32), feature.astype(np.int32), low[feature] + threshold * span[feature]
-        return cls(outcomes, open_, roots, *parts, advantage, leaves.astype(np.int32))
+        return cls(
+            outcomes.astype(np.float32), open_, roots, *parts, advantage.astype(np.float32), leaves.astype(np.int32)
+        )
 
     def _fall(self, rows: Floats) -> Integers:
         nodes = np.broadcast_to(self.roots, (len(rows), len(self.roots)))
@@ -78,7 +81,14 @@ class Effects:
 
     def scores(self, rows: Floats) -> Floats:
         """The expected advantage [n, A] of each action in each situation."""
-        return np.asarray(self.advantage[self._fall(rows)].mean(1))
+        return np.asarray(self.advantage[self._fall(rows)].mean(1, dtype=float))
+
+    def improved(self, rows: Floats, actions: Integers, allowed: NDArray[np.bool_]) -> Integers:
+        """In each situation, the action [n] in hand, unless one of those `allowed` [n, A] is clearly better."""
+        votes = self.advantage[self._fall(rows)].astype(float)
+        leads = votes - np.take_along_axis(votes, actions[:, None, None], 2)
+        sure = np.where(allowed, leads.mean(1) - DOUBT * leads.std(1), -np.inf)
+        return np.where(sure.max(1) > 1e-6 * np.abs(votes).max((1, 2)), sure.argmax(1), actions)
 
     def likeness(self, row: Floats) -> Floats:
         """The weight [N] of each case in the estimate for one situation."""

@@ -21,6 +21,7 @@ from waypost.simulation.rewards import Rewarded, signed
 from waypost.simulation.rules.plan import plans
 from waypost.simulation.scenarios import Scenarios
 
+CONTENDERS = 10
 TRIAL_SCENARIOS, TRIALS_A_ROUTE = 48, 8
 """Transfers are tried in this many training scenarios, on this many routes for each that the map may keep."""
 
@@ -28,7 +29,8 @@ TRIAL_SCENARIOS, TRIALS_A_ROUTE = 48, 8
 class MetroMap(Rewarded):
     """A few `pathways` of the search `of`, which keep as much of its hypervolume as they can.
 
-    With `rejoin`, transfers between them are added, up to `routes` routes in all; the reward says which are of use.
+    Among them is the one with the best mean reward, which an agent on the map must beat. With `rejoin`, transfers
+    between them are added, up to `routes` routes in all; the reward says which are of use.
     """
 
     of: str
@@ -59,11 +61,14 @@ class MetroMap(Rewarded):
             raise InputError(f"of: {self.of!r} has no front; name a search, such as one that uses eps-nsga2")
         judge = _Judge(task, source)
         every = source.policy.arrays["plan"][..., 0].astype(np.int64)
-        rows = front.thinned(self.pathways)
+        vector, trial = signed(task.spec, self.chosen_weights(task)), _Memo(task, task.train[:TRIAL_SCENARIOS])
+        # A few scenarios pick out the contenders, and the validation scenarios choose between them.
+        contenders = np.argsort(-(trial(every) @ vector).mean(1), kind="stable")[:CONTENDERS]
+        best = contenders[(_Memo(task, task.validation)(every[contenders]) @ vector).mean(1).argmax()]
+        rows = front.thinned(self.pathways, [int(best)])
         graph = tree = Graph.prefix_tree(every[rows], len(task.spec.actions))
         if self.rejoin:
-            vector, limit = signed(task.spec, self.chosen_weights(task)), self.routes or 4 * self.pathways
-            trial = _Memo(task, task.train[:TRIAL_SCENARIOS])
+            limit = self.routes or 4 * self.pathways
             graph = rejoined(tree, limit, TRIALS_A_ROUTE * limit, lambda routes: trial(routes) @ vector, judge.feasible)
         own = {route.tobytes() for route in every[rows]}
         added = np.array([route for route in graph.routes() if route.tobytes() not in own], np.int64)

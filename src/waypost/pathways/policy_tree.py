@@ -40,6 +40,20 @@ def leaves(
     yield from leaves(tree.below, (*path, (tree, False)))
 
 
+def clauses(tree: Tree) -> list[tuple[dict[int, float], int]]:
+    """The tree as cases to try in order: the levels that inputs must reach, and the action."""
+    cases: list[tuple[dict[int, float], int]] = []
+    for path, action in reversed(list(leaves(tree))):
+        # A condition that fails on the way here needs no mention: an earlier case has taken all in which it holds.
+        levels = dict(sorted((test[:2] for test, holds in path if holds), key=lambda test: test[1]))
+        falls_through = (
+            cases and cases[0][1] == action and all(levels.get(s, -np.inf) >= x for s, x in cases[0][0].items())
+        )
+        if not falls_through:
+            cases.insert(0, (levels, action))
+    return cases
+
+
 def round_between(low: float, high: float) -> float:
     """A number with few digits that is above `low` and at most `high`."""
     middle = (low + high) / 2

@@ -5,7 +5,6 @@ situations to which the rules themselves lead (after Bastani, Pu and Solar-Lezam
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -16,17 +15,15 @@ from waypost.analysis.comparison import paired_difference
 from waypost.errors import InputError, at, unknown
 from waypost.model.spaces import Floats
 from waypost.model.spec import Spec
-from waypost.pathways.adviser import phases
 from waypost.pathways.effects import Integers
 from waypost.pathways.futures import fresh
-from waypost.pathways.policy_tree import Grower, Split, Tree, leaves, splits
+from waypost.pathways.junctions import Junctions
+from waypost.pathways.policy_tree import Grower, Split, Tree
 from waypost.pathways.replay import replayed
-from waypost.simulation.graph import OFF, Graph
 from waypost.simulation.method import Method, Solution, Task
 from waypost.simulation.policy import Policy
 from waypost.simulation.rewards import signed
 from waypost.simulation.rules.signposts import CONDITIONS
-from waypost.simulation.rules.signposts import Signposts as Rule
 from waypost.simulation.rules.tree import input_names
 from waypost.simulation.scenarios import Scenarios
 
@@ -111,7 +108,7 @@ class Signposts(Method):
         facts = {"weights": source.facts["weights"]}
         return Solution(facts, tables, spec=spec, policy=junctions.policy(chosen, names), seeds=source.seeds)
 
-    def _fitted(self, task: Task, junctions: "Junctions", agent: Policy, scenarios: Scenarios) -> list[list[Tree]]:
+    def _fitted(self, task: Task, junctions: Junctions, agent: Policy, scenarios: Scenarios) -> list[list[Tree]]:
         """The rules of every junction, for each number of conditions."""
         signals, driver = self._signals(task.spec), agent
         visits: list[Visits] = []
@@ -136,9 +133,7 @@ def _renamed(tree: Tree, signals: Sequence[int], actions: Sequence[int]) -> Tree
     return below if below == above else Split(signals[tree.signal], tree.level, below, above)
 
 
-def _visits(
-    task: Task, junctions: "Junctions", agent: Policy, driver: Policy, scenarios: Scenarios
-) -> Iterator[Visits]:
+def _visits(task: Task, junctions: Junctions, agent: Policy, driver: Policy, scenarios: Scenarios) -> Iterator[Visits]:
     """What the agent makes of each step of the `driver`'s runs."""
     spec, codes = task.spec, np.arange(len(task.spec.actions))
     runs = task.runner.run(driver, scenarios, ("observations", "actions", "allowed"))
@@ -157,76 +152,3 @@ def _visits(
         inputs = np.column_stack([view.observation[0], np.full(len(action), view.t + 1)])
         live = view.t < runs.steps[0]
         yield Visits(where[live], inputs[live].astype(float), scores[live].max(1, keepdims=True) - scores[live])
-
-
-class Junctions:
-    """The places where there is a choice: the forks of a map or, without one, the steps or phases of a run."""
-
-    def __init__(self, spec: Spec, graph: Graph | None) -> None:
-        self.spec, self.graph = spec, graph
-        if graph:
-            offered = graph.successors != OFF
-            forks = np.flatnonzero(offered.sum(1) > 1)
-            self.offered: list[list[int]] = [np.flatnonzero(row).tolist() for row in offered[forks]]
-            self.index = np.full(len(offered) + 1, len(forks))
-            self.index[forks] = range(len(forks))
-        else:
-            self.offered = [list(range(len(spec.actions))) for _ in phases(spec.horizon)]
-            self.index = np.array([j for j, phase in enumerate(phases(spec.horizon)) for _ in phase])
-
-    def policy(self, rules: Sequence[Sequence[Tree]], names: Sequence[str] | None = None) -> Policy:
-        """One policy for each list of the junctions' trees. A last row serves everywhere else."""
-        shape = len(rules), len(self.offered) + 1
-        signal, level = np.zeros((*shape, CONDITIONS), np.int32), np.full((*shape, CONDITIONS), np.inf)
-        action = np.full((*shape, 1 << CONDITIONS), self.spec.default_action[0])
-        cases = np.arange(1 << CONDITIONS)
-        for p, trees in enumerate(rules):
-            for j, tree in enumerate(trees):
-                tests = splits(tree)
-                for c, test in enumerate(tests):
-                    signal[p, j, c], level[p, j, c] = test[:2]
-                for path, leaf in leaves(tree):
-                    matches = [(cases >> tests.index(test) & 1) == holds for test, holds in path]
-                    action[p, j, np.all([cases >= 0, *matches], 0)] = leaf
-        arrays = {"junction": np.tile(self.index, (len(rules), 1)), "signal": signal, "level": level, "action": action}
-        return Policy(Rule(bool(self.graph)), arrays, names or [f"rules-{p}" for p in range(len(rules))], self.graph)
-
-    def sentences(self, trees: Sequence[Tree]) -> Iterator[tuple[int, str]]:
-        """The rule of each junction that the rules can reach."""
-        dates = self.spec.dates
-        if not self.graph:
-            for j, phase in enumerate(phases(self.spec.horizon)):
-                when = f"In {dates[phase[0]]}" if len(phase) == 1 else f"From {dates[phase[0]]} to {dates[phase[-1]]}"
-                yield j, f"{self._dated(when)}: {self._text(trees[j], None)}."
-            return
-        ways: dict[int, list[tuple[int, ...]]] = {0: [()]}
-        for date in dates:
-            reached, ways = ways, {}
-            for node, routes in reached.items():
-                taken = np.flatnonzero(self.graph.successors[node] != OFF).tolist()
-                if len(taken) > 1:
-                    tree = trees[j := int(self.index[node])]
-                    taken = list(dict.fromkeys(action for _, action in leaves(tree)))
-                    after = f", after {' or '.join(map(self._way, routes))}" if routes[0] else ""
-                    yield j, f"{self._dated(f'In {date}')}{after}: {self._text(tree, [None, *routes[0]][-1])}."
-                for action in taken:
-                    later = int(self.graph.successors[node, action])
-                    ways.setdefault(later, []).extend((*route, action) for route in routes)
-
-    def _dated(self, when: str) -> str:
-        return when.replace(" ", " step ", 1) if self.spec.dates[0] == "1" else when
-
-    def _way(self, route: Sequence[int]) -> str:
-        stretches = [(self.spec.actions[action], len(list(steps))) for action, steps in groupby(route)]
-        return " → ".join(name + f" ×{count}" * (count > 1) for name, count in stretches)
-
-    def _text(self, tree: Tree, current: int | None) -> str:
-        """The cases in order, so that each needs to state only the conditions that hold."""
-        names = input_names(self.spec)
-        clauses: list[str] = []
-        for path, action in leaves(tree):
-            verb = "take" if current is None else "stay on" if action == current else "change to"
-            tests = " and ".join(f"{names[test.signal]} ≥ {test.level:,.15g}" for test, holds in path if holds)
-            start = "otherwise " * bool(clauses) + f"if {tests}, " * bool(tests)
-            clauses.append(f"{start}{verb} {self.spec.actions[action]}")
-        return "; ".join(clauses)

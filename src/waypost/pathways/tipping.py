@@ -76,7 +76,8 @@ class TippingPoints(Method):
         text = " and ".join(limits[:-1]) + " in total" * (self.on == "total")
         text += f" for {self.patience} periods running" * (self.patience > 1)
         facts = {"limits_text": text, "scenarios": len(scenarios)}
-        tables = {"tipping_points": table, "tipping_runs": each.join(scenarios.table(), "scenario", rsuffix=" (value)")}
+        each = each.merge(scenarios.table(), "left", on="scenario", suffixes=("", " (value)"))
+        tables = {"tipping_points": table, "tipping_runs": each}
         return Solution(facts, tables, spec=spec, policy=policy, seeds=[1] * len(policy))
 
     def _first_failure(self, spec: Spec, series: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

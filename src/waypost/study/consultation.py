@@ -1,6 +1,7 @@
 """Working out one piece of advice, and its reason, from what a study stored."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from waypost.errors import InputError, unknown
 from waypost.files.spelling import readable
 from waypost.model.spaces import Floats
 from waypost.pathways.advice import Advice
-from waypost.pathways.adviser import situation_at
+from waypost.pathways.adviser import FREE, situation_at
 from waypost.pathways.effects import Effects, Integers
 from waypost.pathways.familiarity import outside_sentence, unfamiliar
 from waypost.pathways.replay import replayed
@@ -31,11 +32,11 @@ class Consultation:
 
     def __init__(self, results: Results, stored: Stored, history: History, method: str | None, model: Any) -> None:
         self.results, self.spec, self.stored, self.history, self.model = results, results.spec, stored, history, model
-        self.t, self.method = history.step, method or stored.method
+        self.t, self.method, self.named = history.step, method or stored.method, method is not None
         able = [name for name in results.methods if results.study["methods"][name]["use"] not in BASELINES]
         if self.method not in able:
             raise unknown("agent or search", self.method, able)
-        adviser = adviser_for(results, self.method, stored.pathway, stored.effects)
+        self.adviser = adviser = adviser_for(results, self.method, stored.pathway, stored.effects)
         self.agent, self.graph = adviser.agent, adviser.graph
         if self.agent and self.agent.rule.simulates:
             if method and model is None:
@@ -81,13 +82,11 @@ class Consultation:
             return np.zeros_like(self.open)
         return self.open & (self.graph.successors[self.node] != OFF) if self.graph else self.open
 
-    def _ask(self, policy: Policy) -> tuple[int, Floats | None]:
-        """The policy's action now, and its scores if it has any."""
+    def _ask(self, policy: Policy) -> int:
         allowed = np.ones((1, self.t + 1, len(self.open)), bool)
         allowed[0, -1] = self.open
-        *_, (view, memory, action) = replayed(self.spec, policy, self.filled[None], self.history.actions[None], allowed)
-        scores = policy.rule.scores(policy.arrays, memory, view)[0, 0] if hasattr(policy.rule, "scores") else None
-        return int(action[0]), scores
+        *_, (_, _, action) = replayed(self.spec, policy, self.filled[None], self.history.actions[None], allowed)
+        return int(action[0])
 
     def _junction(self, rules: Policy) -> int:
         return int(rules.arrays["junction"][0, self.node if self.graph else self.t])
@@ -95,34 +94,37 @@ class Consultation:
     def _needed(self, agent: Policy | None) -> Integers:
         """The observations [t + 1, D] that the decision turns on. What never varies is not among them."""
         needed, count = np.zeros(self.history.observations.shape, bool), len(self.spec.observations)
-        if agent is None:
-            needed[-1] = np.isin(range(count), self.effects.read)
-        elif isinstance(agent.rule, Signposts):
+        if agent and isinstance(agent.rule, Signposts):
             signals, levels = (agent.arrays[name][0, self._junction(agent)] for name in ("signal", "level"))
             needed[-1] = np.isin(range(count), signals[np.isfinite(levels)])
-        else:
+        elif agent:
             needed[-1 - getattr(agent.rule, "memory", 0) :] = True
+        if not (agent and self.named):
+            needed[-1] |= np.isin(range(count), self.effects.read)
         return np.asarray(needed & (self.stored.high > self.stored.low)[: self.t + 1])
 
+    def _decided(self, agent: Policy | None) -> tuple[int, int]:
+        """The action in hand, and the advice. A method that was asked by name is not overruled."""
+        self.history.require(self.spec, self._needed(agent), self.method if agent and self.named else "the advice")
+        offered = self.offered if self.offered.any() else self.open
+        rows = self.situation, np.array(self._ask(agent) if agent else FREE), offered, self.open
+        adviser = replace(self.adviser, effects={self.t: self.effects})
+        held, action = (int(each[0]) for each in adviser.choose(self.t, *(row[None] for row in rows)))
+        return held, held if self.named else action
+
     def advice(self) -> Advice:
-        names, agent = self.spec.actions, self.agent if self.offered.any() and self.model is None else None
+        names, agent = self.spec.actions, self.agent if self.offered.any() else None
         if self.model is None:
-            self.history.require(self.spec, self._needed(agent), self.method if agent else "the advice")
-            outcomes, weights = self.effects.outcomes, self.effects.likeness(self.situation)
+            outcomes, weights = self.effects.outcomes.astype(float), self.effects.likeness(self.situation)
         else:
             outcomes, weights = self._simulated(), np.ones(1)
         expected = np.einsum("n,nak->ak", weights, outcomes)
-        merit = expected @ self.vector
-        # Ties go to the best single pathway, as they did when the effects were simulated.
-        merit[self.stored.pathway[self.t]] += 1e-9 * np.ptp(merit) + 1e-300
-        options = self.offered if self.offered.any() and self.model is None else self.open
-        action, scores = self._ask(agent) if agent else (int(np.where(options, merit, -np.inf).argmax()), None)
-        if not options[action]:
-            action = int(np.where(options, merit, -np.inf).argmax())
-        rest = np.arange(len(names)) != action
-        rivals = rest & (options if (rest & options).any() else self.open)
-        ranking = scores if scores is not None and (rest & options).any() else merit
-        second = int(np.where(rivals, ranking, -np.inf).argmax()) if rivals.any() else None
+        merit = np.where(self.open, expected @ self.vector, -np.inf)
+        held, action = self._decided(agent) if self.model is None else [int(merit.argmax())] * 2
+        rivals = self.open & (np.arange(len(names)) != action)
+        if self.model is None and (rivals & self.offered).any():
+            rivals &= self.offered
+        second = held if held != action else int(np.where(rivals, merit, -np.inf).argmax()) if rivals.any() else None
         idle = int(self.spec.default_action[0])
         base = idle if self.open[idle] else action if second is None else second
 
@@ -134,7 +136,10 @@ class Consultation:
             "unit": [each.unit for each in outcome],
             "better": [("", "higher", "lower")[each.sign] for each in outcome],
         }
-        sentences = [self._source(agent, action)]
+        sentences = [self._source(agent, held)]
+        if held != action:
+            leaving = ", though it leaves the map" * bool(self.graph and not self.offered[action])
+            sentences.append(f"But {names[action]} does clearly better in cases like this{leaving}.")
         if second is not None:
             sentences += self._comparison(outcomes[:, action] - outcomes[:, second], weights, action, second)
         outside = unfamiliar(self.spec, self.history.observations, self.stored.low, self.stored.high)
@@ -164,7 +169,7 @@ class Consultation:
             return f"Simulated in the scenarios that best explain this history, {name} earns the most reward."
         if not self.offered.any():
             place = f"The history left the map with {self.left}" if self.left else "No line of the map is open"
-            return f"{place}, so every action was weighed, and {name} earns the most reward in cases like this."
+            return f"{place}, so every action was weighed, and none does clearly better than {name} in cases like this."
         if self.offered.sum() == 1:
             return f"{name} is the only {'line of the map' if self.graph else 'action open'} from here."
         if agent and isinstance(agent.rule, Signposts):
@@ -176,7 +181,7 @@ class Consultation:
         among = f"of the {self.offered.sum()} {'lines that the map offers' if self.graph else 'open actions'} here"
         if agent:
             return f"The policy of {self.method} chooses {name} out {among}."
-        return f"{name} earns the most reward {among}, in cases like this."
+        return f"None {among} does clearly better than {name} in cases like this."
 
     def _comparison(self, differences: Floats, weights: Floats, action: int, second: int) -> Iterator[str]:
         """`differences` [N, K] are those between the action and the runner-up in cases with these `weights`."""

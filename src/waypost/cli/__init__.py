@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from waypost import __version__
-from waypost.cli import advise, models, screen, studies
+from waypost.cli import advise, market, models, screen, studies
 from waypost.errors import WaypostError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (studies, advise, models, screen):
+for module in (studies, models, screen, advise, market):
     app.add_typer(module.commands)
 
 

@@ -1,18 +1,21 @@
 """A study as a list of stages. A stage's key digests all that it depends on, so it is known before any work."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from waypost import __version__
 from waypost.cases import find_model
 from waypost.errors import InputError, at, unknown
 from waypost.files.folder import slug
 from waypost.files.write import write_parquet
+from waypost.model.loading import load_object
 from waypost.simulation.fingerprint import digest, fingerprint
-from waypost.simulation.method import Checkpoint, Method, Task
+from waypost.simulation.method import Checkpoint, Findings, Method, Task
 from waypost.simulation.runner import Progress, Runner
 from waypost.simulation.scenarios import SETS, Scenarios, SetName, scenarios_from
 from waypost.study.advice_stage import Advising, store_advice
@@ -20,6 +23,7 @@ from waypost.study.results import Results
 from waypost.study.settings import Study, checked_methods, parse
 from waypost.study.stress import stress
 
+FIXING_SCENARIOS = 300
 MANY = 12
 """A method with more policies than this is tested on `[scenarios] front` scenarios."""
 
@@ -122,12 +126,8 @@ class Schedule:
     def _stages(self) -> Iterator[Stage]:
         study, training = self.study, self.training
         if study.screen is not None:
-            yield Stage(
-                "screen",
-                "screening",
-                self._key("screen", training, self.screen.model_dump(), after=[]),
-                self._do_screen,
-            )
+            key = self._key("screen", training, self.screen.model_dump(), after=[])
+            yield Stage("screen", "screening", key, self._do_screen)
         if self._given["train"] is None:
             key = self._key("stability", training, study.scenarios.vary, self._measures(), after=["screen"])
             yield Stage("stability", "stability test", key, self._do_stability)
@@ -149,19 +149,17 @@ class Schedule:
                 key = self._key("runs", runner, front, after=[f"methods/{slug(name)}", f"scenarios/{each}"])
                 title = f"stress test of {name}" if each == "test" else f"{name} on the {each} scenarios"
                 yield Stage(f"runs/{slug(name)}/{each}", title, key, partial(self._do_stress, runner, name, each))
+        # Which policy stands for a method depends on how all of them did on the validation scenarios.
+        judged = [f"runs/{slug(name)}/validation" for name in self.methods]
         if self.advisers:
-            after = [f"runs/{slug(name)}/validation" for name in self.methods]
-            key = self._key("advice", training, self.advising.model_dump(), after=after)
+            key = self._key("advice", training, self.advising.model_dump(), after=judged)
             yield Stage("advice", "advice", key, self._do_advice)
         if study.screen is not None:
-            key = self._key(
-                "fixing",
-                training,
-                after=["screen", "scenarios/test", *(f"methods/{slug(each)}" for each in self.methods)],
-            )
+            key = self._key("fixing", training, after=["screen", *judged])
             yield Stage("fixing", "cost of fixing uncertainties", key, self._do_fixing)
         for name, discovery in self.discoveries.items():
-            key = self._key(name, self.full, discovery.model_dump(), after=[f"runs/{slug(discovery.method)}/test"])
+            after = [f"runs/{slug(discovery.method)}/test", *judged]
+            key = self._key(name, self.full, discovery.model_dump(), after=after)
             yield Stage(f"discover/{slug(name)}", f"scenario discovery: {name}", key, partial(self._do_discover, name))
 
     def _screened(self, name: SetName) -> bool:
@@ -213,7 +211,20 @@ class Schedule:
         store_advice(self.advising, self.advisers, job.results, self._task(job, []), job.folder)
 
     def _do_fixing(self, job: Job) -> None:
-        raise NotImplementedError
+        """Compare all uncertainties with the kept ones, for the policy that stands for each method."""
+        from waypost.analysis.fixing import fixing_cost
+
+        results, kept = job.results, job.results.findings("screen").facts["kept"]
+        scenarios = scenarios_from(FIXING_SCENARIOS, self.spec, self.study.seed, "test")
+        costs = []
+        for done, name in enumerate(self.methods):
+            job.progress(done, len(self.methods))
+            policy = results.solution(name).policy[results.representative(name)]
+            costs.append(fixing_cost(self.training, replace(policy, names=[name]), scenarios, kept))
+        worst = min(costs, key=lambda cost: cost.facts["correlation"] or 1)
+        table = pd.concat([cost.tables["fixing_cost"] for cost in costs], ignore_index=True)
+        Findings(worst.facts, {"fixing_cost": table}).save(job.folder)
+        job.say(worst.facts["sentence"])
 
     def _do_discover(self, name: str, job: Job) -> None:
         discovery = self.discoveries[name]
@@ -221,16 +232,12 @@ class Schedule:
             policy = discovery.policy or job.results.representative(discovery.method)
             table = job.results.runs(discovery.method, policy=policy).drop(columns=["policy", "scenario"])
         findings = discovery.run(table, self.spec, self.study.seed)
-        type(findings)({**findings.facts, "method": discovery.method, "policy": policy}, findings.tables).save(
-            job.folder
-        )
+        Findings({**findings.facts, "method": discovery.method, "policy": policy}, findings.tables).save(job.folder)
         job.say(findings.facts["sentence"])
 
 
 def _resolved(value: Any) -> Any:
     """Settings with each `file.py:name` replaced by what it names, so that a key follows the code."""
-    from waypost.model.loading import load_object
-
     if isinstance(value, dict):
         return {name: _resolved(each) for name, each in value.items()}
     return load_object(value) if isinstance(value, str) and ".py:" in value else value

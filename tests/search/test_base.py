@@ -171,6 +171,12 @@ def test_default_epsilons_are_said_and_can_be_typed_back():
     assert_same(first, search(task_for(Dike()), "eps-nsga2", evaluations=120, epsilons=first.facts["epsilons"]))
 
 
+def test_default_epsilons_are_in_the_measures_own_units():
+    facts = search(task_for(Dike()), "borg", evaluations=1, robustness=lambda values: values.mean() / 1000).facts
+    dearest = 8.3 * (1 - 0.83**4) / 0.17
+    assert facts["epsilons"]["cost, total"] == pytest.approx(dearest / 1000 / 200, rel=0.05)
+
+
 @evolutions
 def test_one_objective_gives_one_policy(use):
     table = search(task_for(schaffer(), 1), use, objectives="near", evaluations=2000).table()

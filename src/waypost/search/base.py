@@ -115,9 +115,9 @@ class Evolution(Search):
     def solve(self, task: Task) -> Solution:
         goals = self.goals(task.spec)
         left_out = [name for name in goals.objectives if name not in self.epsilons]
-        goals = goals.piloted(task, needs_spread=bool(left_out))
+        goals = goals.piloted(task, needs_scales=bool(left_out))
         boxes = BOXES.get(len(goals.objectives), MANY_BOXES)
-        defaults = {name: rounded(goals.scale(goals.columns[name]) / boxes) for name in left_out}
+        defaults = {name: rounded(goals.scales[name] / boxes) for name in left_out}
         if defaults:
             task.say("epsilons: " + ", ".join(f"{name} = {epsilon:g}" for name, epsilon in defaults.items()))
         epsilons = np.array([(defaults | self.epsilons)[name] for name in goals.objectives])

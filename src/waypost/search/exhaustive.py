@@ -55,7 +55,7 @@ class Exhaustive(Search):
         ]
 
     def solve(self, task: Task) -> Solution:
-        goals = self.goals(task.spec).piloted(task, needs_spread=False)
+        goals = self.goals(task.spec).piloted(task, needs_scales=False)
         epsilons = np.array([self.epsilons[name] for name in goals.objectives]) if self.epsilons else None
         return self._solve(task, Problem(Plans(task.spec), goals, epsilons, self._count(task.spec), "budget", {}))
 

@@ -1,7 +1,7 @@
 """What a search is after: robust objectives and constraints."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,8 +34,8 @@ class Goals:
     """The objectives, then any other values that constraints need."""
     conditions: list[tuple[Condition, int]]
     """Each with the position of its column."""
-    spread: Floats | None = None
-    """[K]: how far plans move each outcome."""
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """Roughly how far plans move each column."""
     best: Floats | None = None
     """[S, C]: what regret is measured from."""
 
@@ -85,18 +85,20 @@ class Goals:
         """Which way each objective's robust value is better."""
         return np.array([self.columns[name].measure.sign(self.columns[name].sign) for name in self.objectives], float)
 
-    def piloted(self, task: Task, needs_spread: bool) -> "Goals":
+    def piloted(self, task: Task, needs_scales: bool) -> "Goals":
         """With what must be known before the search. It is fixed then, so no result depends on the order of others."""
-        goals = replace(self, spread=pilot_spread(task)) if needs_spread or len(self.conditions) > 1 else self
-        if all(column.measure.kind != "regret" for column in self.columns.values()):
-            return goals
+        columns, needs_scales = list(self.columns.values()), needs_scales or len(self.conditions) > 1
+        if not (needs_scales or any(column.measure.kind == "regret" for column in columns)):
+            return self
         outcomes = task.runner.run(plans(pilot_plans(task.spec, task.seed)), task.train, remember=True).outcomes
-        best = [best_of(outcomes[..., column.position], column.sign) for column in self.columns.values()]
-        return replace(goals, best=np.column_stack(best))
-
-    def scale(self, column: Column) -> float:
-        """Roughly how far plans move a column."""
-        return 1.0 if self.spread is None or column.measure.kind == "domain" else float(self.spread[column.position])
+        goals = replace(
+            self, best=np.column_stack([best_of(outcomes[..., each.position], each.sign) for each in columns])
+        )
+        if not needs_scales:
+            return goals
+        spread, moved = pilot_spread(task), np.ptp(goals.values(outcomes), axis=0).tolist()
+        scales = [_scale(each.measure, own, spread[each.position]) for each, own in zip(columns, moved, strict=True)]
+        return replace(goals, scales=dict(zip(self.columns, scales, strict=True)))
 
     def values(self, outcomes: Floats) -> Floats:
         """The robust values [P, C] of the outcomes [P, S, K]."""
@@ -113,11 +115,21 @@ class Goals:
         return -self.signs * values[:, : len(self.objectives)]
 
     def violation(self, values: Floats) -> Floats:
-        columns = list(self.columns.values())
-        shortfalls = (condition.shortfall(values[:, c]) / self.scale(columns[c]) for condition, c in self.conditions)
+        scales = [self.scales.get(name, 1.0) for name in self.columns]
+        shortfalls = (condition.shortfall(values[:, c]) / scales[c] for condition, c in self.conditions)
         return np.asarray(sum(shortfalls, np.zeros(len(values))))
 
     def misses(self, values: Floats) -> str:
         """The constraints that one candidate's values [C] break, in words."""
         broken = [(condition, values[c]) for condition, c in self.conditions if not condition.holds(values[c])]
         return " and ".join(f"{each.outcome} = {value:.6g} against {each}" for each, value in broken)
+
+
+def _scale(measure: Measure, moved: float, spread: float) -> float:
+    """A column's scale, given how far the pilot plans moved it and how far they moved its outcome's mean.
+
+    Plans may move a worst case far less than a mean, but a few plans may also fail to move it by chance.
+    """
+    if measure.kind == "domain":
+        return 1.0
+    return (moved or spread) if callable(measure.kind) else max(moved, spread / 10)

@@ -86,7 +86,7 @@ def test_returns_are_pengs_or_watkinss(trust):
     blunders, lengths = rng.random((5, 8)) < 0.3, rng.integers(1, 9, 5)
     live = np.arange(8) < lengths[:, None]
     one_step = rewards + 0.9 * np.pad((best * live)[:, 1:], ((0, 0), (0, 1)))
-    pace = dqn.Pace(0, 0.9, trust)
+    pace = dqn.Pace(0, 0, 0.9, trust)
     found = dqn.lambda_returns(one_step[..., None], best[..., None], jnp.asarray(blunders * 9.0), live, pace)
     for e, length in enumerate(lengths):
         later = rewards[e, length - 1]

@@ -33,6 +33,9 @@ BLUNDER = 0.03
 GAP = 0.1
 """Actions differ far less than states do, so advantages move at this share of the pace of values."""
 DECAY = 0.15
+"""Weight decay drops inputs that do not matter, which helps beyond the training ranges."""
+OPEN_DECAY, OPEN_EFFORT = 0.03, 3
+"""An agent with open preferences has many policies to hold, so it decays less and trains longer."""
 
 
 class State(NamedTuple):
@@ -45,6 +48,7 @@ class Pace(NamedTuple):
     """The numbers that one round learns with."""
 
     rate: float
+    decay: float
     discount: float
     trust: float
     """How much of a return may pass back through a blunder."""
@@ -136,7 +140,7 @@ def learn(fit: Fit, episodes: Episodes, worst: Episodes | None, preferences: Arr
         one_step = worst.rewards + pace.discount * later.reshape(shape) * worst.live[..., None]
     targets = lambda_returns(one_step, best, losses, episodes.live, pace)
     data = flat.inputs, flat.nodes, preferences, flat.actions, steps_of(targets)
-    return descend(_weighted_error, fit, data, rows, pace.rate, DECAY)
+    return descend(_weighted_error, fit, data, rows, pace.rate, pace.decay)
 
 
 @dataclass
@@ -147,15 +151,16 @@ class DqnLearner(Learner):
     settings: Dqn
 
     def __post_init__(self) -> None:
+        self.parts = self.lesson.vectors.shape[1]
+        effort = 1 if self.parts == 1 else OPEN_EFFORT
         self.usual = max(EXPLORERS, min(ROUND_EPISODES, ROUND_STEPS // self.lesson.task.spec.horizon))
-        episodes = self.settings.episodes or ROUNDS * self.default_round()
+        episodes = self.settings.episodes or effort * ROUNDS * self.default_round()
         self.width = int(np.clip(episodes // (ROUNDS * EXPLORERS), 1, 64))
         """How many scenarios each explorer meets in a round."""
         self.rounds = -(-episodes // (self.width * EXPLORERS))
         # Short episodes give few steps, which more updates would only learn by heart.
-        updates = np.clip(episodes * self.lesson.task.spec.horizon // 8, 3000, UPDATES)
+        updates = np.clip(episodes * self.lesson.task.spec.horizon // 8, 3000, effort * UPDATES)
         self.updates = -(-(self.settings.updates or int(updates)) // self.rounds)
-        self.parts = self.lesson.vectors.shape[1]
 
     def default_round(self) -> int:
         """The episodes in a round, unless the user sets a budget."""
@@ -186,7 +191,8 @@ class DqnLearner(Learner):
         chosen = np.concatenate([places, older])
         sample = jax.tree.map(lambda memory: memory[chosen], state.replay)
         rows = minibatches(rng, sample[0].live, self.updates, settings.batch)
-        pace = Pace(settings.rate(progress), self.lesson.discount, max(0.0, 1 - 2 * progress))
+        decay = DECAY if self.parts == 1 else OPEN_DECAY
+        pace = Pace(settings.rate(progress), decay, self.lesson.discount, max(0.0, 1 - 2 * progress))
         return state._replace(fit=learn(state.fit, *sample, self.preferences(rng, len(chosen)), rows, pace)), steps
 
     def explore(self, state: State, rng: np.random.Generator, progress: float) -> tuple[State, Any, int]:

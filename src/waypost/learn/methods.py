@@ -214,7 +214,8 @@ class DqnUrbe(Dqn):
         return 1.0 if spec.horizon <= 32 else 0.97
 
     def judge(self, rewards: Floats) -> float:
-        return float(rewards.min())
+        """Mostly the worst run. By that alone, agents that differ widely in all other runs would nearly tie."""
+        return float(0.8 * rewards.min() + 0.2 * rewards.mean())
 
     def learner(self, lesson: Lesson) -> "Learner":
         from waypost.learn.urbe import UrbeLearner

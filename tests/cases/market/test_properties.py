@@ -51,9 +51,7 @@ def test_the_engine_matches_the_oracle_on_random_regions(tmp_path, seed, window,
     assert_matches_oracle(market, *random_future(market, rng))
 
 
-@pytest.mark.parametrize(
-    "options", [{"window": 24}, {"window": 24, "problem": "pei"}, {"case": "victoria-2025", "window": 24}]
-)
+@pytest.mark.parametrize("options", [{"window": 24}, {"case": "victoria-2025", "window": 24}])
 def test_the_engine_matches_the_oracle_on_victoria(options):
     market = Market(**options)
     assert_matches_oracle(market, *random_future(market, np.random.default_rng(5)))

@@ -139,5 +139,5 @@ def test_bad_settings_are_refused_before_any_work(model, method, message):
 
 
 def test_checking_a_study_and_loading_a_network_need_no_jax():
-    code = "import sys, waypost.learn.methods, waypost.learn.explore; sys.exit('jax' in sys.modules)"
+    code = "import sys, waypost.learn.methods, waypost.simulation.rules.explorers; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

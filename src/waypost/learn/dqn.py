@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from waypost.learn.explore import Wandering
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, new_layers, next_step, steps_of, traced_back
 from waypost.learn.lesson import Episodes, Lesson, salts
 from waypost.learn.methods import Dqn
@@ -19,6 +18,7 @@ from waypost.learn.training import Learner
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.policy import Arrays
+from waypost.simulation.rules.explorers import Wandering
 from waypost.simulation.rules.network import dense, forward, last_layer, masked
 
 ROUNDS, UPDATES = 150, 30_000

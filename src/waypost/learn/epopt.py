@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from waypost.learn.explore import Sampling
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, new_layers, next_step, steps_of, traced_back
 from waypost.learn.lesson import Episodes, Lesson, salts
 from waypost.learn.methods import Epopt
@@ -16,6 +15,7 @@ from waypost.learn.trpo import Batch, improved
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.policy import Arrays
+from waypost.simulation.rules.explorers import Sampling
 from waypost.simulation.rules.network import forward
 
 BATCH_STEPS, BATCH_EPISODES = 25_600, 128

@@ -96,8 +96,9 @@ class Lesson:
         """What is taken from each step's reward, [S or 1, T, H]."""
         if not self.paired:
             return self.offset[None]
-        idle = self.task.runner.run(plans(encode_plan(self.task.spec)[None], ["idle"]), scenarios, ("gains",))
-        return np.asarray(self.offset + idle.gains[0] @ self.vectors)
+        idle = plans(encode_plan(self.task.spec)[None], ["idle"])
+        gains = self.task.runner.run(idle, scenarios, record=["gains"]).gains
+        return np.asarray(self.offset + gains[0] @ self.vectors)
 
     def blank(self, count: int) -> Episodes:
         """Room for episodes whose actions are on a menu."""

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, new_layers, steps_of
-from waypost.learn.lesson import RECORD, Lesson
+from waypost.learn.lesson import RECORD, Lesson, with_fresh_noise
 from waypost.learn.methods import Dqn
 from waypost.learn.training import CHECKS, Learner, along
 from waypost.model.simulator import Array
@@ -30,6 +30,7 @@ RUNS, UPDATES = 30_000, 5000
 CLOSED = -100.0
 """The score, in standard returns, of a line that the agent has learnt nothing about."""
 SHARPNESS, CALIBRATION = 10.0, 0.1
+"""How hard the soft choice in the loss is, and the weight of the squared error beside it."""
 STEPS_AT_ONCE = 50_000
 DECAY = 0.3
 
@@ -40,7 +41,7 @@ def some_routes(graph: Graph, first: Array, limit: int, rng: np.random.Generator
     Each branches off an earlier one at a random place. Independent routes would seldom share a late junction.
     """
     routes: list[list[int]] = []
-    branches = [([], 0, int(first[0]))]
+    branches: list[tuple[list[int], int, int]] = [([], 0, int(first[0]))]
     while branches and len(routes) < limit:
         route, node, action = branches.pop(rng.integers(len(branches)))
         begun = len(route)
@@ -159,7 +160,9 @@ class Navigator(Learner):
     def experience(self) -> Experience:
         lesson, (steps, members, lines) = self.lesson, self.junctions
         policy, parts = self.pathways, []
-        count = max(len(lesson.train), (self.settings.episodes or RUNS) // len(policy))
+        count = len(lesson.train)
+        if lesson.mix or self._noisy():
+            count = max(count, (self.settings.episodes or RUNS) // len(policy))
         futures = lesson.draw(lesson.rng(3), count, 1)
         futures.codes[: len(lesson.train)] = lesson.train.codes
         width = max(1, STEPS_AT_ONCE // self.routes.size)
@@ -172,6 +175,12 @@ class Navigator(Learner):
             usable = here.allowed & (here.live & (here.nodes != OFF))[..., None] & (lines != OFF)[:, None]
             parts.append(Experience(here.inputs, here.nodes, usable, grid.rewards[..., 0]))
         return Experience(*(np.concatenate(arrays, 1) for arrays in zip(*parts, strict=True)))
+
+    def _noisy(self) -> bool:
+        """Whether running a scenario again with fresh noise would show anything new."""
+        runner, some = self.lesson.task.runner, self.lesson.train[:16]
+        twice = some, with_fresh_noise(some, self.lesson.rng(4))
+        return not np.array_equal(*(runner.run(self.pathways, each).outcomes for each in twice))
 
     def start(self) -> Fit:
         lesson = self.lesson

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from waypost.learn.explore import Wandering
 from waypost.learn.fitting import Layers
 from waypost.learn.lesson import Lesson
 from waypost.model.jax import keep_compiled_code
@@ -16,6 +15,7 @@ from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.graph import Graph
 from waypost.simulation.policy import Arrays, Policy
+from waypost.simulation.rules.explorers import Wandering
 from waypost.simulation.rules.network import last_layer
 
 CHECKS = 25
@@ -74,7 +74,7 @@ def train(learner: Learner, judge: Callable[[Floats], float], probes: Floats, pr
     facts: dict[str, Any] = {"round": 0, "steps": 0, "seconds": 0.0, "score": None, "steadiness": None, "curve": []}
     if stored := task.checkpoint.load():
         facts, leaves = stored[0], [stored[1][str(i)] for i in range(len(stored[1]))]
-        state, best = jax.tree.structure((state, best)).unflatten(leaves)
+        state, best = jax.tree.unflatten(jax.tree.structure((state, best)), leaves)
     started -= facts["seconds"]
     checks = np.ceil(np.linspace(0, learner.rounds, CHECKS + 1))
     for number in range(facts["round"], learner.rounds):

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from waypost.learn.dqn import EXPLORERS, DqnLearner, State, best_of, log_mean_error, of_action, q_values
-from waypost.learn.explore import Thompson
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, next_step, steps_of, traced_back
 from waypost.learn.lesson import RECORD, Episodes, salts, with_fresh_noise
 from waypost.learn.methods import DqnUrbe
@@ -19,6 +18,7 @@ from waypost.model.simulator import Array, Leaves, RunError, Simulator, World
 from waypost.simulation.failure import RunFailed
 from waypost.simulation.policy import Arrays
 from waypost.simulation.rollout import Rollout, each_array
+from waypost.simulation.rules.explorers import Thompson
 from waypost.simulation.rules.network import Network, dense
 from waypost.simulation.rules.plan import Plan
 from waypost.simulation.scenarios import Scenarios, nominal_codes

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from toy_learn import Shop, Tank, task_for
 
-from waypost.learn.explore import Sampling, Wandering
 from waypost.simulation.policy import Policy, View
+from waypost.simulation.rules.explorers import Sampling, Wandering
 from waypost.simulation.rules.network import Network, forward
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from waypost.analysis.comparison import hindsight_share, paired_difference
 from waypost.errors import InputError, unknown
@@ -107,6 +108,22 @@ class Results:
     def outcomes(self, method: str, names: Sequence[str], which: SetName = "test") -> Floats:
         """Some outcomes of a method's runs, [P, S, len(names)]."""
         return read_outcomes(self._runs(method, which), len(self.solution(method).policy), names)
+
+    def tested(self, method: str) -> int:
+        """How many of the test scenarios a method ran in. They are always the first ones."""
+        parts = self._runs(method, "test").glob("part-*.parquet")
+        return int(sum(pq.read_metadata(path).num_rows for path in parts)) // len(self.solution(method).policy)
+
+    def first_runs(self, method: str, policy: str, names: Sequence[str], most: int) -> pd.DataFrame:
+        """Some uncertainties and outcomes of one policy's first `most` test runs, read in little memory."""
+        outcomes, parts = [name for name in names if name in self.spec.outcomes], []
+        for part in read_parts(self._runs(method, "test"), ["policy", "scenario", *outcomes]):
+            parts.append(part[part["policy"] == policy])
+            if sum(map(len, parts)) >= most:
+                break
+        columns = ["scenario", *(name for name in names if name not in outcomes)]
+        scenarios = pd.read_parquet(self._stage("scenarios/test") / "scenarios.parquet", columns=columns)
+        return pd.concat(parts).head(most).merge(scenarios, on="scenario")[list(names)]
 
     def rewards(self, method: str, weights: dict[str, float], which: SetName = "test") -> Floats:
         """The weighted sums [P, S] of a method's runs."""

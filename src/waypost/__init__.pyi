@@ -21,6 +21,7 @@ from .model.outcomes import Reward as Reward
 from .model.spaces import Choice as Choice
 from .model.spaces import Integer as Integer
 from .model.spaces import Real as Real
+from .report import figures as figures
 from .report.discovery import plot_boxes as plot_boxes
 from .report.discovery import plot_failures as plot_failures
 from .report.discovery import plot_heat_maps as plot_heat_maps
@@ -31,7 +32,9 @@ from .report.sensitivity import plot_indices as plot_indices
 from .report.sensitivity import plot_indices_over_time as plot_indices_over_time
 from .study.advice import advise as advise
 from .study.advice import example_history as example_history
+from .study.estimate import check as check
 from .study.explore import discover as discover
 from .study.explore import screen as screen
+from .study.starter import new as new
 
 __version__: str

@@ -1,26 +1,198 @@
 """What a study found, in plain sentences."""
 
-import numpy as np
+from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from waypost.analysis.wording import listed, percent
+from waypost.files.folder import slug
 from waypost.files.spelling import readable
+from waypost.report.evidence import Evidence
+from waypost.report.recipe import value_text
+from waypost.report.tables import plan_words
+from waypost.simulation.method import Findings
 from waypost.study.results import Results
+
+MOST = 4
+"""The most sentences of one kind."""
 
 
 def hindsight_sentences(results: Results) -> list[str]:
-    sentences = []
-    for row in results.hindsight().to_dict("records"):
-        who = (
-            row["method"] if len(results.solution(row["method"]).policy) == 1 else f"{row['method']} ({row['policy']})"
+    return [_hindsight_sentence(results, row) for row in results.hindsight().to_dict("records")]
+
+
+def _hindsight_sentence(results: Results, row: dict[Any, Any]) -> str:
+    who = row["method"] if len(results.solution(row["method"]).policy) == 1 else f"{row['method']} ({row['policy']})"
+    gain = f"{readable(abs(row['gain']))} {'less' if row['gain'] < 0 else 'more'} reward"
+    start = f"{who} earns {gain} than the best single pathway of {row['map']}"
+    if np.isnan(row["share"]):
+        return f"{start}. There is no hindsight gain to capture: that pathway is best in every test future."
+    interval = f"95% interval {row['share_low']:.0%} to {row['share_high']:.0%}, {row['scenarios']:,} test futures"
+    return f"{start}: {row['share']:.0%} of the hindsight gain ({interval})."
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def discoveries(results: Results) -> dict[str, Findings]:
+    names = [name for name in results.study["discover"] if f"discover/{slug(name)}" in results.stages]
+    return {name: results.findings(f"discover/{name}") for name in names}
+
+
+def _amount(found: Evidence, outcome: str, value: float) -> str:
+    unit = found.results.spec.outcomes[outcome].unit
+    return readable(value) + " " * (unit[:1] not in ("", "%")) + unit
+
+
+def _verdict(found: Evidence, outcome: str) -> int:
+    """+1 if the leader beats the baseline beyond chance, -1 if it loses so, and otherwise 0."""
+    value, low, high = found.profiles[found.leader, outcome].change
+    return 0 if low <= 0 <= high else int(np.sign(value)) * found.signs[outcome]
+
+
+def _change(found: Evidence, outcome: str) -> str:
+    profile = found.profiles[found.leader, outcome]
+    value, base = profile.change.value, profile.baseline
+    # A percentage misleads across zero, and stops being read as one when it is huge.
+    share = f" ({percent(abs(value / base))})" if base > 0 and -base <= value < 3 * base and value else ""
+    size = f"{_amount(found, outcome, abs(value))}{share} {'higher' if value > 0 else 'lower'}"
+    return f"{outcome} averages {_amount(found, outcome, base + value)}, which is {size} than under {found.baseline}."
+
+
+def headline(found: Evidence) -> str:
+    leader, futures = found.name(found.leader), counted(found.futures[found.leader], "test future")
+    if len(found.validation) == 1 or not found.weights:
+        return f"{counted(len(found.validation), 'policy', 'policies')} ran in {futures}."
+    start = f"{leader} comes out best of the {len(found.validation):,} policies tried."
+    gains, losses = ([name for name in found.outcomes if _verdict(found, name) == side] for side in (1, -1))
+    if not gains:
+        return start
+    price = f", and worse on {_few(losses)}" if losses else ""
+    return f"{start} Against {found.name(found.baseline)}, it does better on {_few(gains)}{price}."
+
+
+def _few(names: list[str]) -> str:
+    return listed(names if len(names) <= MOST + 1 else [*names[:MOST], f"{len(names) - MOST} more"])
+
+
+def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
+    leader = found.leader
+    if plan := plan_words(found.results, leader)[found.row(leader)]:
+        yield f"{found.name(leader)} is a fixed plan: {plan}."
+    elif followed := found.results.followed(leader):
+        yield f"{found.name(leader)} keeps to the map of {followed}, and picks its line as the future unfolds."
+    gains = [name for name in found.outcomes if _verdict(found, name) > 0]
+    yield from (_change(found, name) for name in gains[: MOST + 1])
+    for name in [] if gains else found.outcomes[:MOST]:
+        mean = _amount(found, name, found.profiles[leader, name].measures["mean"])
+        yield f"Under {found.name(leader)}, {name} averages {mean}."
+    others = {found.name(method): each for method, each in found.behind.items() if method != leader and found.weights}
+    if ahead := [name for name, each in others.items() if each.low > 0]:
+        yield f"The test does not bear out the choice, made on other futures: it scores {_few(ahead)} higher."
+    if level := [name for name, each in others.items() if each.low <= 0 <= each.high]:
+        yield f"The test cannot tell its score from that of {_few(level)}."
+    rows = [row for row in hindsight.to_dict("records") if row["policy"] == found.chosen[row["method"]]]
+    for row in sorted(rows, key=lambda row: row["method"] != leader)[:1]:
+        yield _hindsight_sentence(found.results, row)
+
+
+def _trades_away(found: Evidence) -> Iterator[str]:
+    losses = [name for name in found.outcomes if _verdict(found, name) < 0]
+    yield from (_change(found, name) for name in losses[:MOST])
+    if found.leader != found.baseline and found.weights and not losses:
+        yield f"Against {found.baseline}, it is not measurably worse on any objective shown."
+    names, means = [name for name in found.outcomes if found.signs[name]], found.results.means()
+    if len(names) < 2:
+        return
+    signs = [found.signs[name] for name in names]
+    own: Any = (found.leader, found.chosen[found.leader])
+    gains = (means[names] - means.loc[own, names]) * signs / means[names].agg(np.ptp).replace(0, 1)
+    champions: Any = (found.validation[names] * signs).idxmax()
+    room = pd.Series({name: gains.loc[champions[name], name] for name in names})
+    for name in map(str, room[room > 0.02].nlargest(MOST - 1).index):
+        rival = champions[name]
+
+        def against(outcome: str, rival: Any = rival) -> str:
+            return f"{_amount(found, outcome, means[outcome][rival])} against {readable(means[outcome][own])}"
+
+        worst = str(gains.loc[rival].idxmin())
+        price = f", but {worst} is {against(worst)}" if gains[worst][rival] < 0 else ""
+        yield f"If {name} matters most, {found.name(*rival)} gives {against(name)}{price}."
+
+
+def _fails(found: Evidence) -> Iterator[str]:
+    results = found.results
+    for method in found.methods:
+        if results.solution(method).facts.get("feasible") is False:
+            yield f"No policy of {method} met {listed(results.solution(method).facts['constraints'])}."
+    for each in list(discoveries(results).values())[:MOST]:
+        yield f"Under {found.name(each.facts['method'], each.facts['policy'])}, {each.facts['sentence']}"
+    bad = []
+    for name in filter(found.signs.get, found.outcomes):
+        measures = found.profiles[found.leader, name].measures
+        if readable(measures["worst"]) != readable(measures["mean"]):
+            side = "less" if found.signs[name] > 0 else "more"
+            bad.append(f"{name} of {_amount(found, name, measures['worst-decile'])} or {side}")
+    if bad and found.futures[found.leader] >= 10:
+        yield f"In one future in ten, {found.name(found.leader)} has {'; in one in ten, '.join(bad[:MOST])}."
+
+
+def _watch(found: Evidence) -> Iterator[str]:
+    results = found.results
+    for method in found.methods:
+        solution = results.solution(method)
+        if (table := solution.tables.get("junctions")) is not None:
+            rules = table.loc[table["policy"] == found.chosen[method], "text"]
+            yield from [str(rule) for rule in rules if " if " in rule.lower()][:2]
+        if (table := solution.tables.get("tipping_points")) is not None:
+            tips = table[table["tipped"] >= 0.5].sort_values("median_steps", kind="stable")
+            if len(tips):
+                when = [f"{action} in {date}" for action, date in zip(tips["action"], tips["median"], strict=True)]
+                yield f"Held alone, actions typically stop meeting {solution.facts['limits_text']}: {_few(when)}."
+    if "screen" in results.stages:
+        ranking = results.findings("screen").tables["ranking"].query("score > 0 and kept").head(MOST - 1)
+        drivers = [f"{row['uncertainty']} (for {row['outcome']})" for row in ranking.to_dict("records")]
+        if drivers:
+            yield f"The uncertainties that move the outcomes most: {listed(drivers)}."
+
+
+def findings(found: Evidence, hindsight: pd.DataFrame) -> dict[str, list[str]]:
+    """Sentences under the four questions that a decision-maker asks. One that the study cannot answer is left out."""
+    answers = {
+        "What holds up": list(_holds_up(found, hindsight)),
+        "What it trades away": list(_trades_away(found)),
+        "Where it fails": list(_fails(found)),
+        "What to watch": list(_watch(found)),
+    }
+    return {question: sentences for question, sentences in answers.items() if sentences}
+
+
+def caveats(found: Evidence) -> Iterator[str]:
+    """How the policies were chosen, and where the test was not the same for all or not like the training."""
+    results, study = found.results, found.results.study
+    if found.weights and len(found.validation) > 1:
+        terms = [f"{'−' if weight < 0 else '+'} {abs(weight):.3g} × {name}" for name, weight in found.weights.items()]
+        stated = any(results.weights in results.solution(name).facts.get("weights", ()) for name in found.methods)
+        origin = (
+            "These are the study's weights." if stated else "These weights make each objective's range count alike."
         )
-        gain = f"{readable(abs(row['gain']))} {'less' if row['gain'] < 0 else 'more'} reward"
-        start = f"{who} earns {gain} than the best single pathway of {row['map']}"
-        if np.isnan(row["share"]):
-            sentences.append(
-                f"{start}. There is no hindsight gain to capture: that pathway is best in every test future."
-            )
-        else:
-            interval = (
-                f"95% interval {row['share_low']:.0%} to {row['share_high']:.0%}, {row['scenarios']:,} test futures"
-            )
-            sentences.append(f"{start}: {row['share']:.0%} of the hindsight gain ({interval}).")
-    return sentences
+        yield (
+            f"“Best” means the highest mean score on the validation futures, never the test ones. The score is "
+            f"{' '.join(terms).removeprefix('+ ')}. {origin} Other weights may favour another policy."
+        )
+    most = max(found.futures.values())
+    if fewer := [method for method, count in found.futures.items() if count < most]:
+        yield (
+            f"{listed(fewer)} ran in only the first {found.futures[fewer[0]]:,} of the {most:,} test futures. "
+            "Differences between methods use the futures that both met."
+        )
+    elif isinstance(asked := study["scenarios"]["test"], int) and most < asked:
+        yield f"The policies ran in only the first {most:,} of the {asked:,} test futures."
+    if options := study["training_options"]:
+        changed = listed([f"{name} = {value_text(value)}" for name, value in options.items()])
+        yield f"Search, learning and validation ran the model with {changed}. The test did not."
+    if (left := len(results.objectives) - len(found.outcomes)) > 0:
+        yield f"Figures show the first {len(found.outcomes)} objectives. The other {left} are in summary.csv."

@@ -1,0 +1,93 @@
+"""How the report's Plotly figures look."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+from waypost.model.spec import Spec
+from waypost.report.panels import COLOURS, panels, text
+from waypost.report.svg import FONT, INK, SOFT
+from waypost.study.results import Results
+
+Trace = dict[str, Any]
+GREY = "#555555"
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star", "hexagram", "cross")
+DASHES = ("solid", "dash", "dot", "dashdot")
+_AXIS = {
+    "gridcolor": "#e8ebef",
+    "zerolinecolor": "#c3c9d1",
+    "zerolinewidth": 1,
+    "automargin": True,
+    "exponentformat": "SI",
+    "tickfont": {"size": 11, "color": SOFT},
+    "title": {"font": {"size": 12, "color": SOFT}, "standoff": 6},
+}
+TEMPLATE = {
+    "layout": {
+        "font": {"family": FONT, "size": 12, "color": INK},
+        "colorway": COLOURS,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+
+def style(results: Results, method: str) -> tuple[str, str, str]:
+    """A method's colour, symbol and dash, the same in every figure. No two methods differ by colour alone."""
+    fixed = [name for name in results.methods if results.study["methods"][name]["use"] == "fixed"][:1]
+    if method in fixed:
+        return GREY, "x", "longdash"
+    place, colours = [name for name in results.methods if name not in fixed].index(method), list(COLOURS)
+    colours.remove(GREY)
+    return colours[place % len(colours)], SYMBOLS[place % len(SYMBOLS)], DASHES[place % len(DASHES)]
+
+
+def faded(colour: str, opacity: float) -> str:
+    return f"rgba({','.join(str(part) for part in bytes.fromhex(colour[1:]))},{opacity})"
+
+
+def titled(spec: Spec, outcome: str) -> str:
+    unit = spec.outcomes[outcome].unit
+    return f"{outcome} ({unit})" if unit else outcome
+
+
+def better(spec: Spec, outcome: str) -> str:
+    return ("", "higher is better", "lower is better")[spec.outcomes[outcome].sign]
+
+
+def keyed(name: str) -> Trace:
+    """What puts a trace under a legend entry. Traces of one name share it."""
+    return {"name": text(name), "legendgroup": text(name)}
+
+
+def band(x: Any, low: Any, high: Any, colour: str) -> Trace:
+    outline = {"x": [*x, *list(x)[::-1]], "y": [*high, *list(low)[::-1]], "mode": "none", "hoverinfo": "skip"}
+    return outline | {"fill": "toself", "fillcolor": faded(colour, 0.16), "showlegend": False}
+
+
+def figure(
+    titles: Sequence[str],
+    height: int,
+    traces: Sequence[Sequence[Trace]],
+    x: Sequence[Mapping[str, Any]] = (),
+    y: Sequence[Mapping[str, Any]] = (),
+    **options: Any,
+) -> go.Figure:
+    """A panel for each title, with its traces and the settings of its axes."""
+    drawn, data, seen = panels(titles, height, **options)[0], [], {None}
+    for number, panel in enumerate(traces, 1):
+        for trace in panel:
+            group = trace.get("legendgroup") if trace.get("showlegend", True) else None
+            data.append(trace | {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": group not in seen})
+            seen.add(group)
+    drawn.add_traces(data)
+    for side, axes in (("x", x), ("y", y)):
+        for number, axis in enumerate(axes, 1):
+            drawn.layout[f"{side}axis{number}"].update(axis)
+    drawn.layout.template = TEMPLATE
+    return drawn

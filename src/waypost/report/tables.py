@@ -1,0 +1,227 @@
+"""The report's tables."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from waypost.analysis.comparison import Estimate
+from waypost.analysis.wording import listed, percent
+from waypost.files.folder import slug
+from waypost.files.spelling import readable
+from waypost.model.spaces import Choice, Space
+from waypost.model.spec import Spec
+from waypost.report.evidence import Evidence, evidence
+from waypost.report.look import better, style, titled
+from waypost.simulation.rules.plan import Plan
+from waypost.study.results import Results
+
+ROUTES, COST_ROWS = 8, 12
+
+
+class Cell(NamedTuple):
+    """A number, or with `words` some text, with a `note` in small print below it."""
+
+    text: str
+    note: str = ""
+    best: bool = False
+    words: bool = False
+    colour: str = ""
+
+
+class Table(NamedTuple):
+    head: list[Cell]
+    rows: list[list[Cell]]
+
+
+def _table(words: Sequence[str], numbers: Sequence[str | Cell], rows: Sequence[Sequence[str | Cell]]) -> Table:
+    """A table whose columns of `words` come before its columns of `numbers`."""
+
+    def cells(row: Sequence[str | Cell]) -> list[Cell]:
+        return [
+            (each if isinstance(each, Cell) else Cell(each))._replace(words=i < len(words))
+            for i, each in enumerate(row)
+        ]
+
+    return Table(cells([*words, *numbers]), [cells(row) for row in rows])
+
+
+def _method(found: Evidence, method: str) -> Cell:
+    count = len(found.results.solution(method).policy)
+    note = f"{found.chosen[method]}, of {count:,}" * (count > 1)
+    return Cell(method, note, colour=style(found.results, method)[0])
+
+
+def _ranked(values: Sequence[float], sign: int) -> list[Cell]:
+    """A column with its best marked, as far as the printed figures tell them apart."""
+    texts = [readable(value) for value in values]
+    best = texts[int(np.argmax(sign * np.array(values)))] if sign and len(set(texts)) > 1 else None
+    return [Cell(each, best=each == best) for each in texts]
+
+
+def plus(value: float) -> str:
+    return "+" * (value > 0) + readable(value)
+
+
+def _estimate(estimate: Estimate, show: Callable[[float], str] = plus) -> Cell:
+    value, low, high = estimate
+    return Cell("–" if np.isnan(value) else show(value), "" if np.isnan(low) else f"{show(low)} to {show(high)}")
+
+
+def route_words(spec: Spec, route: Sequence[Any]) -> str:
+    """A sequence of actions as its changes: "wait, then dam from 2040"."""
+    changes = [
+        (spec.actions[int(action)], next(steps)[0]) for action, steps in groupby(enumerate(route), lambda x: x[1])
+    ]
+    if len(changes) == 1:
+        return f"{changes[0][0]} throughout"
+    dates = [f"step {date}" if date == str(t + 1) else date for t, date in enumerate(spec.dates)]
+    words = [action + f" from {dates[t]}" * (t > 0) for action, t in changes]
+    return ", then ".join(words[:8]) + f", and {len(words) - 8} more changes" * (len(words) > 8)
+
+
+def plan_words(results: Results, method: str) -> list[str]:
+    """What each of a method's policies does, where that fits on a line."""
+    policy, spec = results.solution(method).policy, results.spec
+    if not (isinstance(policy.rule, Plan) and spec.levers):
+        return [""] * len(policy)
+    if spec.actions:
+        return [route_words(spec, plan[:, 0].tolist()) for plan in policy.arrays["plan"]]
+
+    def lever(space: Space, codes: Any) -> str:
+        if isinstance(space, Choice):
+            return listed([space.labels[int(code)] for code in dict.fromkeys(codes)], "or")
+        return " to ".join(dict.fromkeys(map(readable, (codes.min(), codes.max()))))
+
+    levers = list(enumerate(spec.levers.items()))[:8]
+    more = ", …" * (len(levers) < len(spec.levers))
+    return [
+        ", ".join(f"{name} {lever(space, plan[:, i])}" for i, (name, space) in levers) + more
+        for plan in policy.arrays["plan"]
+    ]
+
+
+def glance(found: Evidence) -> Table:
+    spec, columns = found.results.spec, []
+    for name in found.outcomes:
+        profiles = [found.profiles[method, name] for method in found.methods]
+        means = _ranked([each.measures["mean"] for each in profiles], found.signs[name])
+        bad = [readable(each.measures["worst-decile"]) * bool(found.signs[name]) for each in profiles]
+        columns.append([cell._replace(note=note) for cell, note in zip(means, bad, strict=True)])
+    head = [
+        Cell(name, ", ".join(filter(None, [spec.outcomes[name].unit, better(spec, name)]))) for name in found.outcomes
+    ]
+    return _table(["Method"], head, list(zip([_method(found, each) for each in found.methods], *columns, strict=True)))
+
+
+def robustness_table(results: Results, outcomes: Sequence[str] | None = None) -> pd.DataFrame:
+    """The representatives' robustness in the test: a row for each outcome and method, a column for each measure."""
+    found = evidence(results, outcomes)
+    index = pd.MultiIndex.from_product([found.outcomes, found.methods], names=["outcome", "method"])
+    return pd.DataFrame([found.profiles[method, name].measures for name, method in index], index)
+
+
+def robustness(found: Evidence) -> dict[str, Table]:
+    tables, values = {}, robustness_table(found.results, found.outcomes)
+    methods = [_method(found, method)._replace(note="") for method in found.methods]
+    for name in filter(found.signs.get, found.outcomes):
+        rows = values.loc[[name]]
+        columns = [_ranked(rows[each.name].tolist(), each.sign(found.signs[name])) for each in found.measures]
+        title = f"{titled(found.results.spec, name)}, {better(found.results.spec, name)}"
+        tables[title] = _table(["Method"], list(values.columns), list(zip(methods, *columns, strict=True)))
+    return tables
+
+
+def comparison(found: Evidence) -> Table:
+    rows = []
+    for method in found.methods:
+        spent = found.results.stages[f"methods/{slug(method)}"]
+        score = Cell("leads", best=True) if method == found.leader else _estimate(found.behind[method])
+        costs = f"{found.futures[method]:,}", f"{spent['steps']:,}", f"{spent['seconds']:,.1f}"
+        use = found.results.study["methods"][method]["use"]
+        rows.append([_method(found, method), use, *[score] * bool(found.weights), *costs])
+    scores = [Cell("Score against the leader", "95% interval")] * bool(found.weights)
+    return _table(["Method", "Uses"], [*scores, "Test futures", "Simulator steps", "Seconds"], rows)
+
+
+def routes(found: Evidence) -> dict[str, Table]:
+    """The routes that each adaptive representative took most, by a title that says how many there were."""
+    tables = {}
+    for method in found.methods:
+        if found.results.study["methods"][method]["use"] == "random" or (table := found.results.routes(method)) is None:
+            continue
+        table = table[table["policy"] == found.chosen[method]]
+        rows = [
+            [route_words(found.results.spec, route), percent(runs / found.futures[method])]
+            for route, runs in zip(table["route"][:ROUTES], table["runs"], strict=False)
+        ]
+        extent = f"its {ROUTES} commonest routes, of {len(table):,}" if len(table) > ROUTES else "every route it took"
+        tables[f"{found.name(method)}: {extent}"] = _table(["Route"], ["Test futures"], rows)
+    return tables
+
+
+def hindsight(found: Evidence, table: pd.DataFrame) -> Table:
+    rows = [
+        [
+            found.name(row["method"], row["policy"]),
+            found.name(row["map"], row["best_pathway"]),
+            _estimate(Estimate(row["gain"], row["gain_low"], row["gain_high"])),
+            plus(row["possible"]),
+            _estimate(Estimate(row["share"], row["share_low"], row["share_high"]), "{:.0%}".format),
+            f"{row['scenarios']:,}",
+        ]
+        for row in table.to_dict("records")
+    ]
+    gains = [Cell("Reward gained", "95% interval"), "With hindsight", Cell("Share captured", "95% interval")]
+    return _table(["Policy", "Best single pathway"], [*gains, "Test futures"], rows)
+
+
+def tipping_points(table: pd.DataFrame) -> Table:
+    rows = [
+        [row["action"], row["limit"] or "–", percent(row["tipped"]), row["p10"], row["median"], row["p90"]]
+        for row in table.to_dict("records")
+    ]
+    dates = [Cell("Early", "10% of futures"), Cell("Typical", "half of futures"), Cell("Late", "90% of futures")]
+    return _table(["Action held alone", "Limit broken first"], ["Futures that tip", *dates], rows)
+
+
+def ranges(results: Results) -> Table:
+    def extent(space: Space, training: bool) -> str:
+        if isinstance(space, Choice):
+            options = space.train if training and space.train else space.options
+            return ", ".join(space.labels[int(space.encode(each))] for each in options)
+        return " to ".join(f"{end:,.6g}" for end in space.bounds(training))
+
+    settings = results.study["scenarios"]
+    kept = results.findings("screen").facts["kept"] if "screen" in results.stages else settings["vary"]
+    rows = []
+    for name, space in results.spec.uncertainties.items():
+        nominal = f"{space.nominal:,.6g}" if isinstance(space.nominal, float) else str(space.nominal)
+        varied = kept is None or name in kept
+        cells = {
+            "train": extent(space, True) if varied else f"fixed at {nominal}",
+            "test": extent(space, False)
+            if varied or ("screen" in results.stages and settings["test_all"])
+            else f"fixed at {nominal}",
+        }
+        drawn = {which: isinstance(settings[which], int) or settings[which] == "auto" for which in cells}
+        rows.append([name, space.unit, *(cell if drawn[which] else "as given" for which, cell in cells.items())])
+    return _table(["Uncertainty", "Unit", "In training", "In the test"], [], rows)
+
+
+def fixing_cost(results: Results) -> Table:
+    """The objectives that fixing changed most."""
+    table = results.findings("fixing").tables["fixing_cost"]
+    table = table[table["outcome"].isin(results.objectives)].dropna(subset="correlation")
+    rows = [
+        [str(row["policy"]), titled(results.spec, row["outcome"]), f"{row['correlation']:.3f}"]
+        + [
+            Cell(readable(row[f"mean_{each}"]), f"{readable(row[f'p10_{each}'])} to {readable(row[f'p90_{each}'])}")
+            for each in ("kept", "all")
+        ]
+        for row in table.nsmallest(COST_ROWS, "correlation").to_dict("records")
+    ]
+    means = [Cell(f"Mean, {each}", "10th to 90th percentile") for each in ("some fixed", "all varied")]
+    return _table(["Policy", "Outcome"], ["Correlation", *means], rows)

@@ -155,7 +155,7 @@ def test_a_bad_history_gets_one_line(front, tmp_path, text, message):
 
 
 def test_a_spreadsheets_history_reads_the_same(front, tmp_path):
-    text = "Our history;;\r\nAction;Gauge;Gossip\r\nWait;;\r\n WAIT ;;\r\n;85,5;0,5\r\n"
+    text = "Our history;;\r\nAction;Gauge;Gossip;Remarks\r\nWait;;;a dry year\r\n WAIT ;;\r\n;85,5;0,5\r\n"
     (path := tmp_path / "history.csv").write_text(text, "utf-8-sig")
     assert wp.advise(front, path).to_dict() == wp.advise(front, history(85.5, "wait", "wait")).to_dict()
 

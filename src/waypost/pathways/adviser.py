@@ -91,14 +91,16 @@ class Adviser(Rule):
         `chosen` is the agent's, or FREE. `open_` [n, A] is what the model allows, and `offered` the map too.
         """
         effects, pathway = self.effects.get(t), np.arange(offered.shape[1]) == self.pathway[t]
-        held = np.argmax(offered * (1 + pathway), 1)
-        held = held if effects is None else effects.improved(rows, held, offered)
         guided = (chosen != FREE) & np.take_along_axis(offered, chosen[:, None], 1)[:, 0]
-        held = np.where(guided, chosen, held)
+        held = np.where(guided, chosen, np.argmax(offered * (1 + pathway), 1))
         if effects is None:
             return held, held
+        ask = ~guided & (offered.sum(1) > 1)
+        held[ask] = effects.improved(rows[ask], held[ask], offered[ask])
         # Over a long horizon an estimate serves a whole phase, which is too coarse to overrule an agent.
-        return held, np.where(guided & (len(self.pathway) > PHASES), held, effects.improved(rows, held, open_))
+        ask, advised = np.where(guided, len(self.pathway) <= PHASES, (offered != open_).any(1)), held.copy()
+        advised[ask] = effects.improved(rows[ask], held[ask], open_[ask])
+        return held, advised
 
 
 class Cases(NamedTuple):
@@ -138,6 +140,8 @@ def _simulate(runner: Runner, item: tuple[Adviser, Scenarios, Integers, int | No
                 branches[:, 0, t] = range(len(branches))
                 rollout = replace(rollout, arrays={"forced": branches})
                 carry = each_array(lambda array: np.repeat(array, len(spec.actions), 0), carry)
+            if fork is not None and t > fork and (carry.end <= t).all():
+                break
             runner.steps += int((t < carry.end).sum())
             carry, records = rollout.advance(carry, t)
             steps.append(records)

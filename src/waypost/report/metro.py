@@ -153,7 +153,7 @@ def _legend(width: float, limits: str, notes: str) -> Drawing:
         (22, f"Held alone, the action first fails {limits} here: the median future, and 10% to 90% of futures.")
     ]
     if limits:
-        tipping_mark(legend, -3, 7, 17, y, INK)
+        tipping_mark(legend, -3, 7, 17, y, INK, width)
     for indent, sentence in sentences * bool(limits) + [(0, notes)]:
         for line in textwrap.wrap(sentence, int((width - indent) / text_width(sentence, 12) * len(sentence))):
             legend.text(indent, y, line, 12, fill=SOFT)

@@ -139,7 +139,7 @@ class Network:
             y = self.lanes[action][1] + TIPPING_ROW * (action in self.layout.lanes)
             low, middle, high = (self._when(row[name]) for name in ("p10_steps", "median_steps", "p90_steps"))
             if low < self.dates[-1]:
-                tipping_mark(drawing, low, middle if middle < self.dates[-1] else None, high, y, self.colours[action])
+                tipping_mark(drawing, low, middle, high, y, self.colours[action], self.dates[-1])
             label = f"tips in {row['tipped']:.0%}" if row["tipped"] else "never tips"
             drawing.text(self.dates[-1] + 8, y, label, 11, fill=SOFT)
             drawing.width = max(drawing.width, self.dates[-1] + 8 + text_width(label, 11))
@@ -153,9 +153,11 @@ def station(drawing: Drawing, x: float, y: float, size: float) -> None:
     drawing.add("circle", cx=x, cy=y, r=size * 0.95, fill=PAPER, stroke=INK, stroke_width=size / 2.8)
 
 
-def tipping_mark(drawing: Drawing, low: float, middle: float | None, high: float, y: float, colour: str) -> None:
+def tipping_mark(drawing: Drawing, low: float, middle: float, high: float, y: float, colour: str, end: float) -> None:
+    """A spread of dates. One at the `end` never comes, so it gets no mark."""
     drawing.line(["M", low, y, "H", high], colour, 1.5, stroke_dasharray="2 3")
-    drawing.line(["M", low, y - 4, "v", 8, "M", high, y - 4, "v", 8], colour, 1.5)
-    if middle is not None:
+    for x in (x for x in (low, high) if x < end):
+        drawing.line(["M", x, y - 4, "v", 8], colour, 1.5)
+    if middle < end:
         diamond = f"M {middle:.1f} {y - 6:.1f} l 6 6 l -6 6 l -6 -6 z"
         drawing.add("path", d=diamond, fill=INK, stroke=PAPER)

@@ -81,7 +81,7 @@ def store_advice(settings: Advising, sources: list[str], results: Results, task:
     if solution.policy.rule.simulates:  # it cannot be asked without the model, so the estimates alone advise
         adviser = Adviser(None, None, pathway, {})
     each = sum(len(spec.actions) * (spec.horizon - phase[0]) for phase in phases(spec.horizon))
-    affordable = STEPS * (5 if task.runner.simulator.traceable else 1) // each
+    affordable = STEPS * (3 if task.runner.simulator.traceable else 1) // each
     usual = max(CASES[0], min(2 * (len(task.train) + len(task.validation)), CASES[1], affordable))
     scenarios = fresh(task, settings.scenarios or usual, "advice")
     adviser, cases = prepared(task, adviser, signed(spec, weights), scenarios)

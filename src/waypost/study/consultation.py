@@ -191,7 +191,7 @@ class Consultation:
         )
         parts = mean * self.vector
         if not parts.any():
-            yield f"It is expected to do the same as {rival}."
+            yield f"It is expected to earn the same reward as {rival}."
             return
 
         def amounts(sign: int) -> str:

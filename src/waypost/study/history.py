@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +58,21 @@ class History:
 
 def read_history(spec: Spec, source: HistorySource) -> History:
     """From a CSV or .xlsx file, a table, or a list of rows. Only `action` must be there; see `History.require`."""
-    labels = [name for name in (DATE, "step", "year", "scenario", "notes") if name not in spec.observations]
-    known = [ACTION, *spec.observations, ALLOWED, *labels]
+    known = [ACTION, *spec.observations, ALLOWED, DATE]
     if isinstance(source, str | Path):
         table = read_table(source, [ACTION], known[1:])
     else:
         cells = pd.DataFrame(source).astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
         cells = cells.rename(columns=str).set_axis(range(1, len(cells) + 1))
         table = Table(Path("history"), cells if ACTION in cells else cells.assign(**{ACTION: ""}), "")
-    table.refuse_others([*known, *spec.outcomes])
+    # Other columns are welcome, unless they may be a misspelling of one that is not there.
+    absent = [name for name in (*spec.observations, ALLOWED) if name not in table]
+    for column in table.cells.columns.difference([*known, *spec.outcomes]):
+        if get_close_matches(column.casefold(), [name.casefold() for name in absent], 1, 0.8):
+            raise InputError(f"{table.path}: {unknown('column', column, absent)}")
     if not len(table):
         raise InputError(f"{table.path}: there are no rows; give one for each step so far, and one for now")
+    observations = _observations(spec, table)
     taken = table.convert(ACTION, lambda text: _position(spec, text) if text else None)
     if len(table) > spec.horizon:
         table.fail(spec.horizon, f"this is step {spec.horizon + 1}, but the horizon is {spec.horizon}; remove the rest")
@@ -81,6 +86,14 @@ def read_history(spec: Spec, source: HistorySource) -> History:
         # With nothing to observe, the row for now is blank, and files do not keep blank rows.
         return History(np.zeros((len(table) + 1, 0)), np.array(taken, int), None, table)
     _check_dates(spec, table)
+    allowed = None
+    if ALLOWED in table and ALLOWED not in spec.observations:
+        names = table.convert(ALLOWED, lambda text: [_position(spec, each) for each in re.split("[;,|]", text) if each])
+        allowed = np.isin(range(len(spec.actions)), names[-1]) if names[-1] else None
+    return History(observations, np.array(taken[:-1], int), allowed, table)
+
+
+def _observations(spec: Spec, table: Table) -> Floats:
     observations = np.full((len(table), len(spec.observations)), np.nan)
     for d, name in enumerate(spec.observations):
         if name in table:
@@ -91,11 +104,7 @@ def read_history(spec: Spec, source: HistorySource) -> History:
                 else replace(table, cells=table.cells.assign(**{name: truths}))
             )
             observations[:, d] = spelt.numbers(name, blank=np.nan)
-    allowed = None
-    if ALLOWED in table and ALLOWED not in spec.observations:
-        names = table.convert(ALLOWED, lambda text: [_position(spec, each) for each in re.split("[;,|]", text) if each])
-        allowed = np.isin(range(len(spec.actions)), names[-1]) if names[-1] else None
-    return History(observations, np.array(taken[:-1], int), allowed, table)
+    return observations
 
 
 def _position(spec: Spec, text: str) -> int:

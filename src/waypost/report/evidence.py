@@ -16,7 +16,7 @@ from waypost.study.results import Results
 
 OUTCOMES = 12
 """Figures show this many objectives unless others are asked for."""
-NUMBERS_AT_ONCE, BINS = 8_000_000, 64
+NUMBERS_AT_ONCE, BINS = 8_000_000, 85
 MEASURES = ("mean", "median", "worst-decile", "cvar(10)", "worst", "best", "regret(10)")
 BASELINES = ("fixed", "random", "best-pathway")
 
@@ -92,8 +92,10 @@ class Evidence:
         # The far tails would squeeze everything else into a corner.
         ends = np.array([np.quantile(values, [0.005, 0.995]) for values in own.values()])
         low, high = ends.min(), ends.max()
-        pad = (high - low) / 30 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1
-        edges = np.linspace(low - pad, high + pad, BINS + 1)
+        if high - low <= 1e-9 * abs(high):
+            low, high = high + np.array([-1, 1]) * (abs(high) / 10 or 1)
+        # Both ends and the middle are centres of bins, as runs often pile up there.
+        edges = low + (np.arange(BINS + 1) - 2.5) * (high - low) / (BINS - 5)
         self.grids[name] = (edges[:-1] + edges[1:]) / 2
         for method, values in own.items():
             measures = {
@@ -121,10 +123,10 @@ def _measures(results: Results) -> list[Measure]:
 
 
 def _density(values: Floats, edges: Floats) -> Floats:
-    """A histogram smoothed with a Gaussian kernel of Silverman's width."""
+    """A histogram smoothed with a Gaussian kernel of Silverman's width, but never so wide as to hide a gap."""
     counts = np.histogram(values, edges)[0]
     spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34)
-    width = max(0.9 * spread * len(values) ** -0.2 / (edges[1] - edges[0]), 0.5)
+    width = np.clip(0.9 * spread * len(values) ** -0.2 / (edges[1] - edges[0]), 0.5, 3)
     smooth = np.exp(-0.5 * (np.subtract.outer(np.arange(BINS), np.arange(BINS)) / width) ** 2) @ counts
     return np.asarray(smooth / (smooth.max() or 1))
 

@@ -42,8 +42,15 @@ def discoveries(results: Results) -> dict[str, Findings]:
     return {name: results.findings(f"discover/{name}") for name in names}
 
 
+def _who(found: Evidence, method: str, policy: str | None = None) -> str:
+    """Users call their methods "nothing" or "rules", which must not read as part of the sentence."""
+    return f"“{found.name(method, policy)}”"
+
+
 def _amount(found: Evidence, outcome: str, value: float) -> str:
     unit = found.results.spec.outcomes[outcome].unit
+    if unit[:1] in tuple("$€£¥"):
+        return ("-" if value < 0 else "") + unit[0] + readable(abs(value)) + unit[1:]
     return readable(value) + " " * (unit[:1] not in ("", "%")) + unit
 
 
@@ -59,11 +66,13 @@ def _change(found: Evidence, outcome: str) -> str:
     # A percentage misleads across zero, and stops being read as one when it is huge.
     share = f" ({percent(abs(value / base))})" if base > 0 and -base <= value < 3 * base and value else ""
     size = f"{_amount(found, outcome, abs(value))}{share} {'higher' if value > 0 else 'lower'}"
-    return f"{outcome} averages {_amount(found, outcome, base + value)}, which is {size} than under {found.baseline}."
+    return (
+        f"Mean {outcome} is {_amount(found, outcome, base + value)}: {size} than under {_who(found, found.baseline)}."
+    )
 
 
 def headline(found: Evidence) -> str:
-    leader, futures = found.name(found.leader), counted(found.futures[found.leader], "test future")
+    leader, futures = _who(found, found.leader), counted(found.futures[found.leader], "test future")
     if len(found.validation) == 1 or not found.weights:
         return f"{counted(len(found.validation), 'policy', 'policies')} ran in {futures}."
     start = f"{leader} comes out best of the {len(found.validation):,} policies tried."
@@ -71,7 +80,7 @@ def headline(found: Evidence) -> str:
     if not gains:
         return start
     price = f", and worse on {_few(losses)}" if losses else ""
-    return f"{start} Against {found.name(found.baseline)}, it does better on {_few(gains)}{price}."
+    return f"{start} Against {_who(found, found.baseline)}, it does better on {_few(gains)}{price}."
 
 
 def _few(names: list[str]) -> str:
@@ -81,17 +90,17 @@ def _few(names: list[str]) -> str:
 def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
     leader = found.leader
     if plan := plan_words(found.results, leader)[found.row(leader)]:
-        yield f"{found.name(leader)} is a fixed plan: {plan}."
+        yield f"{_who(found, leader)} is a fixed plan: {plan}."
     elif followed := found.results.followed(leader):
-        yield f"{found.name(leader)} keeps to the map of {followed}, and picks its line as the future unfolds."
+        yield f"{_who(found, leader)} keeps to the map of “{followed}”, and picks its line as the future unfolds."
     gains = [name for name in found.outcomes if _verdict(found, name) > 0]
     yield from (_change(found, name) for name in gains[: MOST + 1])
     for name in [] if gains else found.outcomes[:MOST]:
         mean = _amount(found, name, found.profiles[leader, name].measures["mean"])
-        yield f"Under {found.name(leader)}, {name} averages {mean}."
-    others = {found.name(method): each for method, each in found.behind.items() if method != leader and found.weights}
+        yield f"Under {_who(found, leader)}, {name} averages {mean}."
+    others = {_who(found, method): each for method, each in found.behind.items() if method != leader and found.weights}
     if ahead := [name for name, each in others.items() if each.low > 0]:
-        yield f"The test does not bear out the choice, made on other futures: it scores {_few(ahead)} higher."
+        yield f"It was chosen on the validation futures; in the test, {_few(ahead)} scored higher."
     if level := [name for name, each in others.items() if each.low <= 0 <= each.high]:
         yield f"The test cannot tell its score from that of {_few(level)}."
     rows = [row for row in hindsight.to_dict("records") if row["policy"] == found.chosen[row["method"]]]
@@ -103,7 +112,7 @@ def _trades_away(found: Evidence) -> Iterator[str]:
     losses = [name for name in found.outcomes if _verdict(found, name) < 0]
     yield from (_change(found, name) for name in losses[:MOST])
     if found.leader != found.baseline and found.weights and not losses:
-        yield f"Against {found.baseline}, it is not measurably worse on any objective shown."
+        yield f"Against {_who(found, found.baseline)}, it is not measurably worse on any objective shown."
     names, means = [name for name in found.outcomes if found.signs[name]], found.results.means()
     if len(names) < 2:
         return
@@ -120,24 +129,25 @@ def _trades_away(found: Evidence) -> Iterator[str]:
 
         worst = str(gains.loc[rival].idxmin())
         price = f", but {worst} is {against(worst)}" if gains[worst][rival] < 0 else ""
-        yield f"If {name} matters most, {found.name(*rival)} gives {against(name)}{price}."
+        yield f"If {name} matters most, {_who(found, *rival)} gives {against(name)}{price}."
 
 
 def _fails(found: Evidence) -> Iterator[str]:
     results = found.results
     for method in found.methods:
         if results.solution(method).facts.get("feasible") is False:
-            yield f"No policy of {method} met {listed(results.solution(method).facts['constraints'])}."
+            yield f"No policy of “{method}” met {listed(results.solution(method).facts['constraints'])}."
     for each in list(discoveries(results).values())[:MOST]:
-        yield f"Under {found.name(each.facts['method'], each.facts['policy'])}, {each.facts['sentence']}"
+        yield f"Under {_who(found, each.facts['method'], each.facts['policy'])}, {each.facts['sentence']}"
     bad = []
     for name in filter(found.signs.get, found.outcomes):
         measures = found.profiles[found.leader, name].measures
-        if readable(measures["worst"]) != readable(measures["mean"]):
+        level, mean = measures["worst-decile"], measures["mean"]
+        if readable(level) != readable(mean) and found.signs[name] * (level - mean) < 0:
             side = "less" if found.signs[name] > 0 else "more"
-            bad.append(f"{name} of {_amount(found, name, measures['worst-decile'])} or {side}")
+            bad.append(f"{name} of {_amount(found, name, level)} or {side}")
     if bad and found.futures[found.leader] >= 10:
-        yield f"In one future in ten, {found.name(found.leader)} has {'; in one in ten, '.join(bad[:MOST])}."
+        yield f"In one future in ten, {_who(found, found.leader)} has {'; in one in ten, '.join(bad[:MOST])}."
 
 
 def _watch(found: Evidence) -> Iterator[str]:
@@ -186,7 +196,7 @@ def caveats(found: Evidence) -> Iterator[str]:
     most = max(found.futures.values())
     if fewer := [method for method, count in found.futures.items() if count < most]:
         yield (
-            f"{listed(fewer)} ran in only the first {found.futures[fewer[0]]:,} of the {most:,} test futures. "
+            f"{listed([f'“{method}”' for method in fewer])} ran in only the first {found.futures[fewer[0]]:,} of the {most:,} test futures. "
             "Differences between methods use the futures that both met."
         )
     elif isinstance(asked := study["scenarios"]["test"], int) and most < asked:

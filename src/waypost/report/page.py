@@ -1,5 +1,6 @@
 """The report: one page that works offline."""
 
+import re
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
@@ -44,7 +46,7 @@ def write_report(results: Results) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"slug": slug, "counted": findings.counted}
+    jinja.filters |= {"slug": slug, "counted": findings.counted, "named": _named}
     page = jinja.get_template("page.html").render(
         results=results,
         found=found,
@@ -62,6 +64,11 @@ def write_report(results: Results) -> Path:
     )
     write_text(path := results.folder / "report.html", page)
     return path
+
+
+def _named(sentence: str) -> Markup:
+    """A sentence with its quoted names in bold."""
+    return Markup(re.sub("“(.*?)”", r"<b>\1</b>", str(escape(sentence))))
 
 
 def _shortlist(found: Evidence) -> dict[str, Any] | None:

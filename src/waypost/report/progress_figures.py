@@ -87,7 +87,7 @@ def stability(results: Results) -> go.Figure:
         plans.loc[np.nan] = np.nan  # lifts the pen between plans
         lines = {"x": np.tile(plans.index, plans.shape[1]), "y": plans.to_numpy().T.ravel(), "hoverinfo": "x+y"}
         lines |= {"mode": "lines", "line": {"color": COLOURS[0], "width": 1}} | keyed("a random plan")
-        mark = {"x": [chosen] * 2, "y": [rows["value"].min(), rows["value"].max()], "mode": "lines"}
+        mark: Trace = {"x": [chosen] * 2, "y": [rows["value"].min(), rows["value"].max()], "mode": "lines"}
         mark |= {"line": {"color": GREY, "dash": "dot"}, "hoverinfo": "skip"} | keyed(f"{chosen:,} chosen")
         titles.append(f"{outcome}: {measure}")
         traces.append([lines, mark])

@@ -62,7 +62,7 @@ def _ranked(values: Sequence[float], sign: int) -> list[Cell]:
 
 
 def plus(value: float) -> str:
-    return "+" * (value > 0) + readable(value)
+    return ("+" if value > 0 else "") + readable(value)
 
 
 def _estimate(estimate: Estimate, show: Callable[[float], str] = plus) -> Cell:
@@ -135,7 +135,7 @@ def robustness(found: Evidence) -> dict[str, Table]:
 
 
 def comparison(found: Evidence) -> Table:
-    rows = []
+    rows: list[list[str | Cell]] = []
     for method in found.methods:
         spent = found.results.stages[f"methods/{slug(method)}"]
         score = Cell("leads", best=True) if method == found.leader else _estimate(found.behind[method])

@@ -41,7 +41,7 @@ def simulate(
     """
     runner = Runner(find_model(model), workers, cluster)
     policy, futures = as_policy(runner, plan), scenarios_from(scenarios, runner.spec, seed)
-    runs = runner.run(policy, futures, ("series",) if series else ())
+    runs = runner.run(policy, futures, ["series"] if series else [])
     table = with_uncertainties(runs_table(runs, policy, futures), futures)
     if series:
         periods = [label for step in runner.spec.periods for label in step]

@@ -1,5 +1,6 @@
 """The commands that work on one model."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -46,3 +47,28 @@ def simulate(
     futures = scenarios_from(int(scenarios) if scenarios.lstrip("-").isdecimal() else scenarios, runner.spec, seed)
     api.simulate_to_file(model, options, runner, chosen, futures, out)
     typer.echo(f"Wrote {len(chosen) * len(futures):,} run{'s' * (len(chosen) * len(futures) > 1)} to {out}")
+
+
+@commands.command()
+def new(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path()) -> None:
+    """Write a small working model and study to start from."""
+    from waypost.study import starter
+
+    model, study = starter.new(folder)
+    typer.echo(f"Wrote {model} and {study}. Next:")
+    for command in ("check", "run"):
+        typer.echo(f"  waypost {command} {shlex.quote(str(study))}")
+
+
+@commands.command()
+def check(
+    model: Annotated[str, typer.Argument(metavar="MODEL|STUDY", help="A model, or a study and its model.")],
+    option: Options = None,
+    workers: Workers = None,
+) -> None:
+    """Test a model, and estimate how long a study will take."""
+    from waypost.study import estimate
+
+    checkup = estimate.check(model, parse_options(option), workers=workers)
+    typer.echo(checkup)
+    raise typer.Exit(0 if checkup.passed else 1)

@@ -81,7 +81,7 @@ class Folder:
         return {file.parent.relative_to(self.path).as_posix(): json.loads(file.read_text("utf-8")) for file in files}
 
     def make_way(self, keys: Mapping[str, str]) -> Path | None:
-        """Remove the stages that do not have these keys, after copying all results to `earlier/N`, which is returned."""
+        """Remove the stages that lack these keys, after copying all results to `earlier/N`, which is returned."""
         stale = [name for name, stage in self.finished().items() if keys.get(name) != stage["key"]]
         if not stale:
             return None

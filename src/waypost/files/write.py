@@ -67,7 +67,7 @@ def write_csv(path: Path, tables: pd.DataFrame | Iterable[pd.DataFrame]) -> None
     with whole(path) as file:
         for number, table in enumerate([tables] if isinstance(tables, pd.DataFrame) else tables):
             texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
-            safe = table.assign(**{name: column.map(_as_text) for name, column in texts.items()})
+            safe = table.assign(**{str(name): column.map(_as_text) for name, column in texts.items()})
             safe.rename(columns=_as_text).to_csv(file, index=False, header=number == 0, lineterminator="\n")
 
 

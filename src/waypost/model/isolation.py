@@ -1,15 +1,22 @@
 """Keeping the runs of a plain-Python model apart: copies of state, noise of their own, and a limit on time."""
 
 import copy
+import gc
 import random
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from waypost.model.loading import globals_used, is_users
+
+MAIN = ModuleType("__main__")
+"""Stands for the module of code that reached a worker by value."""
 IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.float32, np.int64, np.bool_})
 
 
@@ -27,44 +34,98 @@ def copied(state: Any) -> Any:
     return copy.deepcopy(state)
 
 
-class Noise:
-    """One generator, moved to the stream of each scenario and step: making a new one would cost ten times as much."""
+Source = random.Random | np.random.RandomState | np.random.Generator
 
-    def __init__(self) -> None:
+
+def library_generator(which: int) -> Source:
+    """The global generator of `random` (0) or of `numpy.random` (1)."""
+    generator: Source = (random.random, np.random.random)[which].__self__  # type: ignore[attr-defined]
+    return generator
+
+
+def _sources(model: object) -> list[Source]:
+    """The generators that a model can reach besides `rng`, in an order that is the same on every worker."""
+    found = [library_generator(0), library_generator(1)]
+    waiting: list[Any] = [vars(model), *type(model).__mro__]
+    seen: dict[int, Any] = {id(each): each for each in found}
+    while waiting:
+        if id(each := waiting.pop()) not in seen:
+            seen[id(each)] = each
+            if isinstance(each, Source) and not isinstance(each, random.SystemRandom):
+                found.append(each)
+            else:
+                waiting += _reached(each)
+    return found
+
+
+def _reached(part: Any) -> list[Any]:
+    """What a part of the user's own code refers to."""
+    if type(part) is dict:
+        return [part[key] for key in sorted(part, key=str) if not str(key).startswith("__")] if len(part) < 1000 else []
+    if isinstance(part, MethodType | BuiltinMethodType):
+        return [getattr(part, "__self__", None), getattr(part, "__func__", None)]
+    owner = part if isinstance(part, FunctionType | type) else type(part)
+    if not is_users(part if isinstance(part, ModuleType) else sys.modules.get(owner.__module__, MAIN)):
+        return []
+    if isinstance(part, FunctionType):
+        return [globals_used(part), *(part.__defaults__ or ()), *gc.get_referents(*part.__closure__ or ())]
+    return [dict(getattr(part, "__dict__", {})), type(part)]
+
+
+def _state(source: Source) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator.state
+    return source.getstate() if isinstance(source, random.Random) else source.get_state(legacy=False)
+
+
+def _restore(source: Source, state: Any) -> None:
+    if isinstance(source, np.random.Generator):
+        source.bit_generator.state = state
+    else:
+        (source.setstate if isinstance(source, random.Random) else source.set_state)(state)
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, dict):
+        return all(_same(first[key], second[key]) for key in first)
+    return bool((first == second).all() if isinstance(first, np.ndarray) else first == second)
+
+
+class Noise:
+    """One generator, moved to the stream of each scenario and step: making a new one would cost ten times as much.
+
+    Any other generator that the model is seen to draw from is seeded from the same stream.
+    """
+
+    def __init__(self, model: object) -> None:
         self._bits = np.random.Philox()
         self.rng = np.random.Generator(self._bits)
         self._state: Any = self._bits.state | {"buffer": [0, 0, 0, 0]}
-        self.seeds_globals = False
-        """Whether the global generators follow too, for a model that draws from them."""
+        self._others = _sources(model)
+        self.seeded: list[Source] = []
 
     def seek(self, key: list[int], draw: int) -> None:
         self._state["state"] = {"counter": (0, 0, 0, draw), "key": key}
+        for source in self.seeded:
+            seed = [*key, draw, self._others.index(source)]
+            if isinstance(source, np.random.Generator):
+                source.bit_generator.state = type(source.bit_generator)(seed).state
+            else:
+                source.seed(str(seed)) if isinstance(source, random.Random) else source.seed(seed)
         self._bits.state = self._state
-        if self.seeds_globals:
-            first, second = self._bits.random_raw(2).tolist()
-            random.seed(first)
-            np.random.seed([second >> 32, second & 0xFFFFFFFF])
-            self._bits.state = self._state
 
-
-@contextmanager
-def global_generators_kept() -> Iterator[Callable[[], bool]]:
-    """Yields a test of whether `random` or `numpy.random` has been drawn from, and puts both back afterwards."""
-
-    def states() -> tuple[Any, Any]:
-        return random.getstate(), np.random.get_state()
-
-    def used() -> bool:
-        python, numpy = states()
-        return bool(python != before[0] or numpy[2:] != before[1][2:] or (numpy[1] != before[1][1]).any())
-
-    before = states()
-    try:
-        yield used
-    finally:
-        if used():
-            random.setstate(before[0])
-            np.random.set_state(before[1])
+    @contextmanager
+    def watching(self) -> Iterator[list[Source]]:
+        """Put the other generators back afterwards. The list that is yielded then holds those that were used."""
+        before = [_state(source) for source in self._others]
+        used: list[Source] = []
+        try:
+            yield used
+        finally:
+            for source, state in zip(self._others, before, strict=True):
+                if not _same(_state(source), state):
+                    used.append(source)
+                    _restore(source, state)
 
 
 def with_patience(work: Callable[[], None], finished: Callable[[], int], seconds: float | None) -> None:

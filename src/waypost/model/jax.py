@@ -57,14 +57,14 @@ class JaxSimulator(Simulator):
         """Learn the structure of the scenario, state and observation from one abstract step."""
         key = jax.random.key(0)
         scenario = self.model.prepare(_named(self.spec.uncertainties, codes))
-        self._scenario = jax.tree.structure(scenario)
+        self._scenario: Any = jax.tree.structure(scenario)
         first = self.model.reset(scenario, key)
         state, outcomes = self.model.step(first, self._action(action), scenario, key)
         if mismatch := outcome_mismatch(self.spec.outcomes, outcomes):
             raise ModelError(f"{self.model.name} {mismatch}")
         if jax.tree.map(jnp.shape, first) != jax.tree.map(jnp.shape, state):
             raise ModelError(f"{self.model.name}: step must return a state with the structure and shapes of reset's")
-        self._state = jax.tree.structure(state)
+        self._state: Any = jax.tree.structure(state)
         # A state that starts as the integer 0 and goes on as a float is a float throughout.
         self._types = jax.tree.leaves(jax.tree.map(jnp.result_type, first, state))
         shapes = {name: jnp.shape(value) for name, value in self.model.observe(state).items()}

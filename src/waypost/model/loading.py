@@ -7,9 +7,9 @@ import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -18,6 +18,7 @@ from waypost.errors import InputError, ModelError, WaypostError, at, unknown
 from waypost.model.base import Model
 
 _INSTALLED = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
+_neighbours: set[str] = set()
 
 
 def is_installed(path: Path) -> bool:
@@ -29,6 +30,15 @@ def is_installed(path: Path) -> bool:
 def is_users(module: ModuleType | None) -> bool:
     file = getattr(module, "__file__", None)
     return not is_installed(Path(file)) if file else getattr(module, "__name__", "") == "__main__"
+
+
+def globals_used(function: FunctionType) -> dict[str, Any]:
+    """The globals that a function's code names."""
+
+    def names(code: CodeType) -> set[str]:
+        return set(code.co_names).union(*(names(each) for each in code.co_consts if isinstance(each, CodeType)))
+
+    return {name: function.__globals__[name] for name in sorted(names(function.__code__) & function.__globals__.keys())}
 
 
 def describe_error(error: BaseException) -> str:
@@ -60,11 +70,24 @@ def _load_file(path: Path) -> ModuleType:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     cloudpickle.register_pickle_by_value(module)
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    with _users_code(f"loading {path.name}"):
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    sys.path[:] = [str(path.parent), *(each for each in sys.path if each != str(path.parent))]
+    # What an earlier file imported may have been edited since, or have a namesake beside this one.
+    while _neighbours:
+        sys.modules.pop(_neighbours.pop(), None)
+    invalidate_caches()
+    before, cached, sys.dont_write_bytecode = set(sys.modules), sys.dont_write_bytecode, True
+    try:
+        with _users_code(f"loading {path.name}"):
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.dont_write_bytecode = cached
+        _neighbours.update(name for name in sys.modules.keys() - before if _is_in(path.parent, sys.modules[name]))
     return module
+
+
+def _is_in(folder: Path, module: ModuleType) -> bool:
+    file = getattr(module, "__dict__", {}).get("__file__") or ""
+    return file.endswith(".py") and Path(file).is_relative_to(folder) and is_users(module)
 
 
 def send_own_modules_by_value(model: Model) -> None:
@@ -74,8 +97,7 @@ def send_own_modules_by_value(model: Model) -> None:
         return
     folder = Path(getattr(home, "__file__", None) or "notebook").resolve().parent
     for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__") or ""
-        if file.endswith(".py") and name == module.__name__ and Path(file).is_relative_to(folder) and is_users(module):
+        if _is_in(folder, module) and name == module.__name__:
             cloudpickle.register_pickle_by_value(module)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from waypost.errors import ModelError
 from waypost.model.base import Model, observation_names, outcome_mismatch
-from waypost.model.isolation import Noise, copied, global_generators_kept, with_patience
+from waypost.model.isolation import Noise, copied, with_patience
 from waypost.model.loading import describe_error
 from waypost.model.simulator import Array, Leaves, RunError, Simulator, World
 from waypost.model.spaces import Floats, Space
@@ -50,7 +50,7 @@ class PythonSimulator(Simulator):
     def __init__(self, model: Model) -> None:
         self.model = model
         self.spec = model.declared()
-        self._noise = Noise()
+        self._noise = Noise(model)
         if model.defines("observe"):
             nominal = [[space.encode(space.nominal) for space in self.spec.uncertainties.values()]]
             try:
@@ -76,21 +76,21 @@ class PythonSimulator(Simulator):
             for each in calls:
                 results.append(call(*each))
 
-        with _ONE_AT_A_TIME, global_generators_kept() as used:
+        with _ONE_AT_A_TIME, self._noise.watching() as used:
             try:
                 with_patience(work, results.__len__, self.model.timeout)
             except (Exception, SystemExit) as error:
                 lane = len(results) if lanes is None else int(lanes[len(results)])
                 raise RunError(_cause(error), *divmod(lane, width), t) from error
-            if not used():
-                return results
+        if not used:
+            return results
         if t is None:
             raise RunError(
                 "drew random numbers outside reset and step; draw them there, and keep them in the state", 0, 0, t
             )
-        if self._noise.seeds_globals:
+        if not (unseeded := [source for source in used if source not in self._noise.seeded]):
             return results
-        self._noise.seeds_globals = True
+        self._noise.seeded += unseeded
         return self._each(call, calls, width, lanes, t)
 
     def prepare(self, codes: Array) -> Leaves:

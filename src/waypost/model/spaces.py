@@ -143,7 +143,7 @@ class Choice:
 
     def from_unit(self, unit: Floats, training: bool = False) -> Floats:
         codes = np.array([self.encode(each) for each in (training and self.train) or self.options])
-        return codes[np.minimum((unit * len(codes)).astype(int), len(codes) - 1)]
+        return np.asarray(codes[np.minimum((unit * len(codes)).astype(int), len(codes) - 1)])
 
     def encode(self, value: Any) -> float:
         """The position of an option, given as itself or as text in any letter case."""

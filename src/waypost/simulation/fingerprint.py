@@ -15,7 +15,8 @@ from typing import Any
 from joblib.hashing import NumpyHasher
 
 from waypost.errors import InputError
-from waypost.model.loading import is_installed, is_users
+from waypost.model.isolation import Source
+from waypost.model.loading import globals_used, is_installed, is_users
 from waypost.model.spaces import Choice
 from waypost.simulation.rules.plan import encode_plan, plans
 from waypost.simulation.runner import Runner
@@ -47,6 +48,8 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, frozenset | MappingProxyType):
             return set(obj) if isinstance(obj, frozenset) else dict(obj)
+        if isinstance(obj, Source):  # the simulator seeds it, so its present state has no effect
+            return type(obj).__name__
         if hasattr(type(obj), "ppf"):  # SciPy's distributions carry a random state
             return obj.ppf([0.01, 0.2, 0.5, 0.8, 0.99])
         if isinstance(obj, property | cached_property):
@@ -60,17 +63,12 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             return getattr(obj, "__qualname__", obj.__name__)
         self._seen.add(id(obj))
         if isinstance(obj, FunctionType):
-            used = {name: obj.__globals__[name] for name in _names(obj.__code__) if name in obj.__globals__}
             cells = [cell.cell_contents for cell in obj.__closure__ or ()]
-            return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used
+            return obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, globals_used(obj)
         members = {
             name: each for name, each in vars(obj).items() if not name.startswith("__") or inspect.isfunction(each)
         }
         return getattr(obj, "__bases__", ()), members
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 def digest(*values: Any) -> str:

@@ -32,7 +32,7 @@ class Graph:
 
     def routes(self) -> NDArray[np.int64]:
         """Every route [n, T] from the start to an end, in order."""
-        routes, nodes = np.zeros((1, 0), np.int64), np.zeros(1, np.int64)
+        routes, nodes = np.zeros((1, 0), np.int64), np.zeros(1, np.int32)
         while (offered := self.successors[nodes] != OFF).any():
             rows, actions = np.nonzero(offered)
             routes, nodes = np.column_stack([routes[rows], actions]), self.successors[nodes[rows], actions]

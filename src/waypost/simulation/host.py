@@ -61,7 +61,7 @@ def loop(
 ) -> tuple[Runs, int]:
     """Run every policy in every scenario. Also returns the number of steps that were really simulated."""
     digest = scenarios.digest() if cache else ""
-    start: tuple[World, Leaves] | None = cache and cache.get(0, digest)
+    start: tuple[World, Leaves] | None = cache.get(0, digest) if cache else None
     if start is None:
         world = World(simulator.prepare(scenarios.codes), scenarios.keys)
         start = world, simulator.reset(world)
@@ -81,7 +81,7 @@ def loop(
                 carry, records = rollout.advance(carry, t)
             steps.append(records)
         count = int(carry.end.sum())
-    joined = {name: _joined(name, [step[name] for step in steps]) for name in record}
+    joined: dict[str, Any] = {name: _joined(name, [step[name] for step in steps]) for name in record}
     return rollout.finish(carry, joined), count
 
 

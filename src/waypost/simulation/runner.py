@@ -27,8 +27,8 @@ Progress = Callable[[float, float], None]
 """Told how much is done, out of how much."""
 
 TILE_RUNS = 16_384
-RECHECK_EVERY = 500
-"""A plain-Python model repeats one run in this many on its own, to prove that its runs do not affect each other."""
+RECHECKS, RECHECK_EVERY = 8, 500
+"""A plain-Python model repeats a few runs at first and then one in so many, to prove that runs do not interfere."""
 PROCESS_START, PROCESS_CALL = 1.0, 0.03
 """The seconds of work that pay for starting processes, and for using them once started."""
 
@@ -58,7 +58,7 @@ class Runner:
         self.steps = 0
         """Simulator steps so far. A method that steps the simulator itself adds its own."""
         self._cache = PrefixCache()
-        self._unchecked = [RECHECK_EVERY]
+        self._rechecks = {"first": True, "due": 0}  # shared with its twins
         self._seconds_a_run: float | None = None
         self._seconds_asked = 0.0
         if self.simulator.traceable:
@@ -111,7 +111,7 @@ class Runner:
         return Runs(*runs)
 
     def map(self, function: Callable[["Runner", T], R], items: Iterable[T]) -> Iterator[R]:
-        """`function(runner, item)` for each item, in order and spread over the workers, each with a runner of its own."""
+        """`function(runner, item)` for each item, in order. On a worker, `runner` is that worker's own."""
         items = list(items)
         if self.client is not None:
             results = in_order(
@@ -121,7 +121,9 @@ class Runner:
             yield from (function(self, item) for item in items)
             return
         elif self.simulator.compiled:
-            results = in_order(partial(self._threads.submit, _counted, self, function), items, 4 * self.workers)
+            results = in_order(
+                partial(self._threads.submit, partial(_counted, self, function)), items, 4 * self.workers
+            )
         else:
             results = in_processes(partial(_remote, self._parcel, function), items, self.workers)
         for result, steps in results:
@@ -185,9 +187,8 @@ class Runner:
         if not np.isfinite(runs.outcomes).all():
             raise self._not_finite(tile, runs)
         if not self.simulator.compiled:
-            self._unchecked[0] += runs.steps.size
-            if self._unchecked[0] >= RECHECK_EVERY and (runs.steps.size > 1 or tile.remember):
-                self._unchecked[0] = 0
+            self._rechecks["due"] -= runs.steps.size
+            if self._rechecks["due"] <= 0 and (runs.steps.size > 1 or tile.remember):
                 self._recheck(tile, runs)
         return runs
 
@@ -201,18 +202,20 @@ class Runner:
         return RunFailed.of(RunError(cause, 0, 0, int(np.isfinite(gains).argmin())), policy, scenario)
 
     def _recheck(self, tile: Tile, runs: Runs) -> None:
-        """Repeat on its own a run that had others before and after it, where the tile has such a run."""
-        p, s = len(tile.policy) - 1, (len(tile.scenarios) - 1) // 2
-        policy, scenario = tile.policy[p], tile.scenarios[s : s + 1]
-        steps = self.steps
-        alone = self._loop(Tile(policy, scenario, (), False, None)).outcomes[0, 0]
+        """Repeat some runs on their own. In the tile they had others before and after them."""
+        p, steps = len(tile.policy) - 1, self.steps
+        count = min(max(1, len(tile.scenarios) // 4), RECHECKS) if self._rechecks["first"] else 1
+        self._rechecks.update(first=False, due=RECHECK_EVERY)
+        for s in np.linspace(0, len(tile.scenarios) - 1, count + 2)[1:-1].astype(int).tolist():
+            policy, scenario = tile.policy[p], tile.scenarios[s : s + 1]
+            alone = self._loop(Tile(policy, scenario, (), False, None)).outcomes[0, 0]
+            if not np.allclose(alone, runs.outcomes[p, s], rtol=1e-6, atol=1e-12):
+                cause = (
+                    "gave another result when the run was repeated; keep all that changes in the state "
+                    "(not in self, the scenario or a global), and draw random numbers from rng"
+                )
+                raise RunFailed.of(RunError(cause, 0, 0, None), policy, scenario)
         self.steps = steps
-        if not np.allclose(alone, runs.outcomes[p, s], rtol=1e-6, atol=1e-12):
-            cause = (
-                "gave another result when the run was repeated; keep all that changes in the state "
-                "(not in self, the scenario or a global), and draw random numbers from rng"
-            )
-            raise RunFailed.of(RunError(cause, 0, 0, None), policy, scenario)
 
 
 def _counted(runner: Runner, function: Callable[[Runner, T], R], item: T) -> tuple[R, int]:

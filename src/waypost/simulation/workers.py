@@ -1,8 +1,11 @@
 """Threads, processes and Dask clusters, behind one ordered map."""
 
 import hashlib
+import io
+import multiprocessing
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -16,6 +19,7 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from waypost.errors import InputError, ModelError, WaypostError
+from waypost.model.isolation import library_generator
 
 T = TypeVar("T")
 LOSSES = 3
@@ -24,16 +28,26 @@ LOSSES = 3
 _kept: dict[str, Any] = {}
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        """`from random import gauss` must mean the worker's global generator, and not a copy of this one."""
+        for which in (0, 1):
+            if obj is library_generator(which):
+                return library_generator, (which,)
+        return super().reducer_override(obj)
+
+
 class Parcel:
     """Something that a worker unpacks once and then keeps."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
         try:
-            self._bytes = cloudpickle.dumps(make)
+            _Pickler(file := io.BytesIO()).dump(make)
         except Exception as error:
             raise ModelError(
                 f"the model cannot be sent to workers ({error}); open such things in step, or use 1 worker"
             ) from error
+        self._bytes = file.getvalue()
         self._digest = hashlib.sha256(self._bytes).hexdigest()
 
     def open(self) -> Any:
@@ -84,13 +98,16 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
                     f"workers died {LOSSES} times in a row; the model may crash or run out of memory"
                 ) from error
         except BaseException:
-            if done < len(items):
-                pool.shutdown(wait=False, kill_workers=True)  # they may be busy or hung
+            # They may be busy or hung. loky's own way to kill them prints a traceback while work is queued.
+            for child in multiprocessing.active_children() if done < len(items) else ():
+                if child.name.startswith("LokyProcess"):
+                    child.terminate()
             raise
 
 
 def _follow(parent: int, *_: object) -> None:
-    """End this worker when its parent is killed."""
+    """End this worker when its parent is killed, and leave Ctrl-C to the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:

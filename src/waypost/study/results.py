@@ -1,7 +1,7 @@
 """A results folder, read back. Nothing here runs or needs the model."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -93,11 +93,11 @@ class Results:
         return from_values(spec or self.spec, self.scenarios(which), self.study["seed"], which)
 
     def runs(self, method: str | None = None, which: SetName = "test", policy: str | None = None) -> pd.DataFrame:
-        """A row for each run: `policy`, `scenario`, uncertainties, outcomes. Without a method, of all, as method/policy."""
+        """A row for each run: `policy`, `scenario`, uncertainties, outcomes. By default all, named method/policy."""
         if method is None:
             tables = [self.runs(name, which) for name in self.methods]
             for name, table in zip(self.methods, tables, strict=True):
-                table["policy"] = table["policy"].cat.rename_categories(f"{name}/" + table["policy"].cat.categories)
+                table["policy"] = table["policy"].cat.rename_categories(partial("{}/{}".format, name))
             return pd.concat(tables, ignore_index=True).astype({"policy": "category"})
         names = self.solution(method).policy[policy or slice(None)].names
         table = pd.concat(part[part["policy"].isin(names)] for part in read_parts(self._runs(method, which)))

@@ -23,7 +23,7 @@ from waypost.study.results import Results
 from waypost.study.settings import Study, checked_methods, parse
 from waypost.study.stress import stress
 
-FIXING_SCENARIOS = 300
+FIXING_SCENARIOS, HINDSIGHT_SCENARIOS = 300, 1000
 MANY = 12
 """A method with more policies than this is tested on `[scenarios] front` scenarios."""
 
@@ -67,7 +67,7 @@ class Schedule:
                 if ours[part] != theirs[part]:
                     raise InputError(f"[training_options] must not change the model's {part}")
         self.methods = checked_methods(study, self.spec)
-        self._given = {name: self._given_scenarios(name) for name in SETS}
+        self.given = {name: self._given_scenarios(name) for name in SETS}
         self._check_analyses()
         self._bases = {
             runner: digest(__version__, fingerprint(runner), study.seed)
@@ -128,10 +128,10 @@ class Schedule:
         if study.screen is not None:
             key = self._key("screen", training, self.screen.model_dump(), after=[])
             yield Stage("screen", "screening", key, self._do_screen)
-        if self._given["train"] is None:
+        if self.given["train"] is None:
             key = self._key("stability", training, study.scenarios.vary, self._measures(), after=["screen"])
             yield Stage("stability", "stability test", key, self._do_stability)
-        for each, given in self._given.items():
+        for each, given in self.given.items():
             after = ["stability"] * (each == "train") + ["screen"] * self._screened(each)
             key = self._key(each, self.full, given and given.digest(), after=after)
             yield Stage(f"scenarios/{each}", "", key, partial(self._do_scenarios, each))
@@ -145,7 +145,7 @@ class Schedule:
             yield Stage(stage, f"{name} ({method.use})", key, partial(self._do_method, method), method.use + resume_key)
         for name in self.methods:
             for each in SETS:
-                runner, front = (self.full, study.scenarios.front) if each == "test" else (training, None)
+                runner, front = (self.full, self.front(name)) if each == "test" else (training, None)
                 key = self._key("runs", runner, front, after=[f"methods/{slug(name)}", f"scenarios/{each}"])
                 title = f"stress test of {name}" if each == "test" else f"{name} on the {each} scenarios"
                 yield Stage(f"runs/{slug(name)}/{each}", title, key, partial(self._do_stress, runner, name, each))
@@ -162,8 +162,14 @@ class Schedule:
             key = self._key(name, self.full, discovery.model_dump(), after=after)
             yield Stage(f"discover/{slug(name)}", f"scenario discovery: {name}", key, partial(self._do_discover, name))
 
+    def front(self, name: str) -> int | None:
+        """How many test scenarios a method gets if it has many policies. Those who follow a map are judged by it."""
+        front = self.study.scenarios.front
+        followed = any(getattr(method, "follow", None) == name for method in self.methods.values())
+        return front and max(front, HINDSIGHT_SCENARIOS * followed)
+
     def _screened(self, name: SetName) -> bool:
-        sampled = self._given[name] is None or isinstance(getattr(self.study.scenarios, name), int)
+        sampled = self.given[name] is None or isinstance(getattr(self.study.scenarios, name), int)
         return self.study.screen is not None and sampled and not (name == "test" and self.study.scenarios.test_all)
 
     def _vary(self, results: Results, name: SetName) -> list[str] | None:
@@ -186,7 +192,7 @@ class Schedule:
         job.say(f"{findings.facts['scenarios']} training scenarios")
 
     def _do_scenarios(self, name: SetName, job: Job) -> None:
-        scenarios = self._given[name]
+        scenarios = self.given[name]
         if scenarios is None or self._screened(name):
             count = len(scenarios) if scenarios else job.results.findings("stability").facts["scenarios"]
             scenarios = scenarios_from(count, self.spec, self.study.seed, name, self._vary(job.results, name))
@@ -203,7 +209,7 @@ class Schedule:
     def _do_stress(self, runner: Runner, name: str, which: SetName, job: Job) -> None:
         policy, scenarios = job.results.solution(name).policy, job.results.scenario_set(which, self.spec)
         if which == "test" and (len(policy) > MANY or self.methods[name].use == "tipping-points"):
-            scenarios = scenarios[: self.study.scenarios.front]
+            scenarios = scenarios[: self.front(name)]
         policy = policy.planning_with(self.training.model, self.training.simulator)
         stress(runner, policy, scenarios, job.folder, job.progress, detail=which == "test")
 

@@ -31,7 +31,7 @@ def plans(codes: Floats, names: Sequence[str] | None = None) -> Policy:
 
 
 def encode_plan(spec: Spec, plan: Any = None) -> Floats:
-    """The codes [T, L] of one action for every step, or of a list of actions. By default, the idle or nominal action."""
+    """The codes [T, L] of one action for every step, or of a list. By default, the idle or nominal action."""
     if plan is None:
         return np.tile(spec.default_action, (spec.horizon, 1))
     actions = list(plan) if isinstance(plan, list | tuple | np.ndarray) else [plan]

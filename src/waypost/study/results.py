@@ -35,6 +35,7 @@ class Results:
         self.stages: dict[str, dict[str, Any]] = self.manifest["stages"]
         self.spec = Spec.from_description(self.manifest["model"])
         self._solutions: dict[str, Solution] = {}
+        self._means: dict[tuple[str, str], pd.DataFrame] = {}
 
     @property
     def methods(self) -> list[str]:
@@ -156,8 +157,10 @@ class Results:
 
     def means(self, which: SetName = "test", statistic: str = "mean") -> pd.DataFrame:
         """One statistic, with a row for each method and policy and a column for each outcome."""
-        rows = self.summary[self.summary["set"] == which]
-        return rows.pivot_table(statistic, ["method", "policy"], "outcome", sort=False).rename_axis(columns=None)
+        if (which, statistic) not in self._means:
+            rows = self.summary[self.summary["set"] == which]
+            self._means[which, statistic] = rows.pivot_table(statistic, ["method", "policy"], "outcome", sort=False)
+        return self._means[which, statistic].rename_axis(columns=None)
 
     @cached_property
     def weights(self) -> dict[str, float]:

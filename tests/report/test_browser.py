@@ -62,7 +62,7 @@ def test_brushing_shortlists_policies(page, floods, tmp_path):
         kept = pd.read_csv(tmp_path / "kept.csv")
         assert page.inner_text("#count").startswith(f"{len(kept)} of {len(means)} policies")
         assert page.locator("#coordinates path:not(.out)").count() == len(kept)
-        assert page.locator("#kept tbody tr").count() == min(len(kept), 12)
+        assert page.locator("#kept tbody tr").count() == min(len(kept), 10)
         return set(zip(kept["method"], kept["policy"], strict=True))
 
     assert shortlist() == set(means.index)

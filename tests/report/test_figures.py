@@ -69,7 +69,7 @@ def test_boxes_bars_bands_and_ranges_show_the_right_quantiles(floods):
 
     bars = next(each for each in wp.figures.trade_offs(floods, ["damage", "cost"]).data if each.name == "nothing")
     assert bars.x[:2] == pytest.approx(np.percentile(values, [25, 75]), rel=1e-5)
-    band, line = wp.figures.bands(floods, ["damage"], shaded=["nothing"]).data[:2]
+    band, line = wp.figures.bands(floods, ["damage"], shown=["nothing"]).select_traces({"name": "nothing"})
     assert [min(band.y), line.y[0], max(band.y)] == pytest.approx([0.4, 2, 3.6], abs=0.15)
     training, test = wp.figures.training_against_test(floods, ["damage"]).data[:2]
     assert [training.x[0], test.x[0]] == pytest.approx([4.5, 6], abs=0.3)
@@ -103,7 +103,10 @@ def test_findings_give_gains_and_losses_in_units(floods):
     runs = floods.runs(found.leader, policy=found.chosen[found.leader])
     mean, saved = runs["damage"].mean(), (damage(floods, 0)[: len(runs)] - runs["damage"]).mean()
     answers = findings(found, floods.hindsight())
-    assert headline(found).endswith("Against “nothing”, it does better on damage, and worse on cost.")
+    assert (
+        headline(found).count("Against “nothing”, in 300 test futures, it does better on damage, but worse on cost.")
+        == 1
+    )
     expected = f"Mean damage is ${mean:.3g}M: ${saved:.3g}M ({saved / (mean + saved):.0%}) lower than under “nothing”."
     assert expected in answers["What holds up"]
     assert f"${runs['cost'].mean():.3g}M higher" in answers["What it trades away"][0]

@@ -67,6 +67,9 @@ class Evidence:
         self.behind = {method: paired_difference(each, earned[self.leader]) for method, each in earned.items()}
         """Each representative's score less the leader's."""
 
+    def tested_in_full(self, method: str) -> bool:
+        return self.futures[method] == max(self.futures.values())
+
     def row(self, method: str) -> int:
         return list(self.results.solution(method).policy.names).index(self.chosen[method])
 
@@ -90,7 +93,7 @@ class Evidence:
         sign, shared = self.signs[name] or 1, min(self.futures.values())
         best = best_of(np.stack([values[:shared] for values in own.values()]), sign)
         # The far tails would squeeze everything else into a corner.
-        ends = np.array([np.quantile(values, [0.005, 0.995]) for values in own.values()])
+        ends = np.array([np.quantile(values, [0.01, 0.99]) for values in own.values()])
         low, high = ends.min(), ends.max()
         if high - low <= 1e-9 * abs(high):
             low, high = high + np.array([-1, 1]) * (abs(high) / 10 or 1)
@@ -128,6 +131,7 @@ def _density(values: Floats, edges: Floats) -> Floats:
     spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34)
     width = np.clip(0.9 * spread * len(values) ** -0.2 / (edges[1] - edges[0]), 0.5, 3)
     smooth = np.exp(-0.5 * (np.subtract.outer(np.arange(BINS), np.arange(BINS)) / width) ** 2) @ counts
+    smooth *= (edges[1:] >= values.min()) & (edges[:-1] <= values.max())  # no cost may seem to fall below zero
     return np.asarray(smooth / (smooth.max() or 1))
 
 

@@ -17,16 +17,17 @@ from waypost.study.results import Results
 
 MOST = 4
 """The most sentences of one kind."""
+ALTERNATIVE_RUNS = 100_000
 
 
 def hindsight_sentences(results: Results) -> list[str]:
     return [_hindsight_sentence(results, row) for row in results.hindsight().to_dict("records")]
 
 
-def _hindsight_sentence(results: Results, row: dict[Any, Any]) -> str:
+def _hindsight_sentence(results: Results, row: dict[Any, Any], quoted: str = "{}") -> str:
     who = row["method"] if len(results.solution(row["method"]).policy) == 1 else f"{row['method']} ({row['policy']})"
     gain = f"{readable(abs(row['gain']))} {'less' if row['gain'] < 0 else 'more'} reward"
-    start = f"{who} earns {gain} than the best single pathway of {row['map']}"
+    start = f"{quoted.format(who)} earns {gain} than the best single pathway of {quoted.format(row['map'])}"
     if np.isnan(row["share"]):
         return f"{start}. There is no hindsight gain to capture: that pathway is best in every test future."
     interval = f"95% interval {row['share_low']:.0%} to {row['share_high']:.0%}, {row['scenarios']:,} test futures"
@@ -75,12 +76,14 @@ def headline(found: Evidence) -> str:
     leader, futures = _who(found, found.leader), counted(found.futures[found.leader], "test future")
     if len(found.validation) == 1 or not found.weights:
         return f"{counted(len(found.validation), 'policy', 'policies')} ran in {futures}."
-    start = f"{leader} comes out best of the {len(found.validation):,} policies tried."
+    sentences = [f"{leader} was chosen as the best of {len(found.validation):,} policies."]
     gains, losses = ([name for name in found.outcomes if _verdict(found, name) == side] for side in (1, -1))
-    if not gains:
-        return start
-    price = f", and worse on {_few(losses)}" if losses else ""
-    return f"{start} Against {_who(found, found.baseline)}, it does better on {_few(gains)}{price}."
+    sides = [f"{word} on {_few(names)}" for word, names in (("better", gains), ("worse", losses)) if names]
+    if sides:
+        sentences.append(f"Against {_who(found, found.baseline)}, in {futures}, it does {', but '.join(sides)}.")
+    if ahead := sum(each.low > 0 for each in found.behind.values()):
+        sentences.append(f"The choice is in doubt: {counted(ahead, 'other method')} scored higher in the test.")
+    return " ".join(sentences)
 
 
 def _few(names: list[str]) -> str:
@@ -92,7 +95,7 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
     if plan := plan_words(found.results, leader)[found.row(leader)]:
         yield f"{_who(found, leader)} is a fixed plan: {plan}."
     elif followed := found.results.followed(leader):
-        yield f"{_who(found, leader)} keeps to the map of “{followed}”, and picks its line as the future unfolds."
+        yield f"{_who(found, leader)} keeps to the pathways of “{followed}”, and chooses among them as it goes."
     gains = [name for name in found.outcomes if _verdict(found, name) > 0]
     yield from (_change(found, name) for name in gains[: MOST + 1])
     for name in [] if gains else found.outcomes[:MOST]:
@@ -105,7 +108,10 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
         yield f"The test cannot tell its score from that of {_few(level)}."
     rows = [row for row in hindsight.to_dict("records") if row["policy"] == found.chosen[row["method"]]]
     for row in sorted(rows, key=lambda row: row["method"] != leader)[:1]:
-        yield _hindsight_sentence(found.results, row)
+        verdict = (
+            "paid" if row["gain_low"] > 0 else "did not pay" if row["gain_high"] < 0 else "made no clear difference"
+        )
+        yield f"Adapting {verdict}. {_hindsight_sentence(found.results, row, '“{}”')}"
 
 
 def _trades_away(found: Evidence) -> Iterator[str]:
@@ -113,23 +119,31 @@ def _trades_away(found: Evidence) -> Iterator[str]:
     yield from (_change(found, name) for name in losses[:MOST])
     if found.leader != found.baseline and found.weights and not losses:
         yield f"Against {_who(found, found.baseline)}, it is not measurably worse on any objective shown."
-    names, means = [name for name in found.outcomes if found.signs[name]], found.results.means()
+    yield from _alternatives(found)
+
+
+def _alternatives(found: Evidence) -> Iterator[str]:
+    """What putting one objective first would gain over the leader, and what it would cost most."""
+    results, names = found.results, [name for name in found.outcomes if found.signs[name]]
     if len(names) < 2:
         return
-    signs = [found.signs[name] for name in names]
     own: Any = (found.leader, found.chosen[found.leader])
-    gains = (means[names] - means.loc[own, names]) * signs / means[names].agg(np.ptp).replace(0, 1)
-    champions: Any = (found.validation[names] * signs).idxmax()
-    room = pd.Series({name: gains.loc[champions[name], name] for name in names})
+    scale = pd.Series(found.signs)[names] / found.validation[names].agg(np.ptp).replace(0, 1)
+    scaled = found.validation[names] * scale
+    room = scaled.max() - scaled.loc[own]
     for name in map(str, room[room > 0.02].nlargest(MOST - 1).index):
-        rival = champions[name]
-
-        def against(outcome: str, rival: Any = rival) -> str:
-            return f"{_amount(found, outcome, means[outcome][rival])} against {readable(means[outcome][own])}"
-
-        worst = str(gains.loc[rival].idxmin())
-        price = f", but {worst} is {against(worst)}" if gains[worst][rival] < 0 else ""
-        yield f"If {name} matters most, {_who(found, *rival)} gives {against(name)}{price}."
+        rival: Any = scaled[name].idxmax()
+        shared = min(found.futures[rival[0]], found.futures[own[0]], ALTERNATIVE_RUNS)
+        theirs, ours = (results.first_runs(each[0], each[1], names, shared).mean() for each in (rival, own))
+        gains = (theirs - ours) * scale
+        worst = str(gains.idxmin())
+        gain, loss = (
+            f"{_amount(found, each, theirs[each])} against {_amount(found, each, ours[each])}" for each in (name, worst)
+        )
+        price = f", but {worst} is {loss}" if gains[worst] < 0 else ""
+        extent = f" (in the first {shared:,} futures)" if shared < found.futures[found.leader] else ""
+        if gains[name] > 0:
+            yield f"If {name} matters most, {_who(found, *rival)} gives {gain}{price}{extent}."
 
 
 def _fails(found: Evidence) -> Iterator[str]:
@@ -147,7 +161,7 @@ def _fails(found: Evidence) -> Iterator[str]:
             side = "less" if found.signs[name] > 0 else "more"
             bad.append(f"{name} of {_amount(found, name, level)} or {side}")
     if bad and found.futures[found.leader] >= 10:
-        yield f"In one future in ten, {_who(found, found.leader)} has {'; in one in ten, '.join(bad[:MOST])}."
+        yield f"Under {_who(found, found.leader)}, each of these comes in one future in ten: {'; '.join(bad[:MOST])}."
 
 
 def _watch(found: Evidence) -> Iterator[str]:
@@ -156,7 +170,8 @@ def _watch(found: Evidence) -> Iterator[str]:
         solution = results.solution(method)
         if (table := solution.tables.get("junctions")) is not None:
             rules = table.loc[table["policy"] == found.chosen[method], "text"]
-            yield from [str(rule) for rule in rules if " if " in rule.lower()][:2]
+            forks = [f"A rule of “{method}”. {rule}" for rule in rules if ": if " in rule]
+            yield from forks[:2]
         if (table := solution.tables.get("tipping_points")) is not None:
             tips = table[table["tipped"] >= 0.5].sort_values("median_steps", kind="stable")
             if len(tips):
@@ -184,20 +199,21 @@ def caveats(found: Evidence) -> Iterator[str]:
     """How the policies were chosen, and where the test was not the same for all or not like the training."""
     results, study = found.results, found.results.study
     if found.weights and len(found.validation) > 1:
-        terms = [f"{'−' if weight < 0 else '+'} {abs(weight):.3g} × {name}" for name, weight in found.weights.items()]
+        terms = [f"{'−' if weight < 0 else '+'} {abs(weight):.3g}×{name}" for name, weight in found.weights.items()]
         stated = any(results.weights in results.solution(name).facts.get("weights", ()) for name in found.methods)
         origin = (
             "These are the study's weights." if stated else "These weights make each objective's range count alike."
         )
         yield (
-            f"“Best” means the highest mean score on the validation futures, never the test ones. The score is "
+            f"The best policy has the highest mean score on the validation futures, never the test ones. The score is "
             f"{' '.join(terms).removeprefix('+ ')}. {origin} Other weights may favour another policy."
         )
     most = max(found.futures.values())
-    if fewer := [method for method, count in found.futures.items() if count < most]:
+    if fewer := [method for method in found.methods if not found.tested_in_full(method)]:
+        names = listed([f"“{method}”" for method in fewer])
         yield (
-            f"{listed([f'“{method}”' for method in fewer])} ran in only the first {found.futures[fewer[0]]:,} of the {most:,} test futures. "
-            "Differences between methods use the futures that both met."
+            f"{names} ran in only the first {found.futures[fewer[0]]:,} of the {most:,} test futures. "
+            "Differences use the futures that both methods met, and tables mark as best only those that met all."
         )
     elif isinstance(asked := study["scenarios"]["test"], int) and most < asked:
         yield f"The policies ran in only the first {most:,} of the {asked:,} test futures."

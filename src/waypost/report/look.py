@@ -3,22 +3,26 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from waypost.model.spec import Spec
-from waypost.report.panels import COLOURS, panels, text
+from waypost.report.panels import COLOURS, MUTED, panels, text
 from waypost.report.svg import FONT, INK, SOFT
 from waypost.study.results import Results
 
 Trace = dict[str, Any]
 GREY = "#555555"
-SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star", "hexagram", "cross")
-DASHES = ("solid", "dash", "dot", "dashdot")
+PLAIN = {"fixed": (GREY, "x", "dash"), "random": (MUTED, "cross", "dot")}
+HUES = (*(each for each in COLOURS if each != GREY), "#332288")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star", "hexagram", "bowtie")
+DASHES = ("dashdot", "longdash", "dot", "longdashdot", "dash")
 _AXIS = {
     "gridcolor": "#e8ebef",
     "zerolinecolor": "#c3c9d1",
     "zerolinewidth": 1,
     "automargin": True,
+    "ticklabelstandoff": 4,
     "exponentformat": "SI",
     "tickfont": {"size": 11, "color": SOFT},
     "title": {"font": {"size": 12, "color": SOFT}, "standoff": 6},
@@ -38,13 +42,14 @@ TEMPLATE = {
 
 
 def style(results: Results, method: str) -> tuple[str, str, str]:
-    """A method's colour, symbol and dash, the same in every figure. No two methods differ by colour alone."""
-    fixed = [name for name in results.methods if results.study["methods"][name]["use"] == "fixed"][:1]
-    if method in fixed:
-        return GREY, "x", "longdash"
-    place, colours = [name for name in results.methods if name not in fixed].index(method), list(COLOURS)
-    colours.remove(GREY)
-    return colours[place % len(colours)], SYMBOLS[place % len(SYMBOLS)], DASHES[place % len(DASHES)]
+    """A method's colour, symbol and dash, the same in every figure. The first fixed and random ones are grey."""
+    uses = {name: results.study["methods"][name]["use"] for name in results.methods}
+    firsts = {use: name for name, use in reversed(uses.items())}
+    plain = {firsts[use]: look for use, look in PLAIN.items() if use in firsts}
+    if method in plain:
+        return plain[method]
+    place = [name for name in uses if name not in plain].index(method)
+    return HUES[place % len(HUES)], SYMBOLS[place % len(SYMBOLS)], DASHES[place % len(DASHES)]
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -66,7 +71,7 @@ def keyed(name: str) -> Trace:
 
 
 def band(x: Any, low: Any, high: Any, colour: str) -> Trace:
-    outline = {"x": [*x, *list(x)[::-1]], "y": [*high, *list(low)[::-1]], "mode": "none", "hoverinfo": "skip"}
+    outline = {"x": np.append(x, np.flip(x)), "y": np.append(high, np.flip(low)), "mode": "none", "hoverinfo": "skip"}
     return outline | {"fill": "toself", "fillcolor": faded(colour, 0.16), "showlegend": False}
 
 

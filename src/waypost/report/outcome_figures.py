@@ -14,7 +14,7 @@ from waypost.report.panels import COLOURS, text
 from waypost.report.svg import shortened
 from waypost.study.results import Results
 
-PAIRS, BARS = 6, 12
+PAIRS, BARS = 6, 5
 """The most pairs of objectives that are drawn, and the most policies of a method that get bars."""
 
 
@@ -67,7 +67,7 @@ def _cloud(found: Evidence, method: str, across: str, up: str) -> list[Trace]:
         "showlegend": False,
     }
     many = len(names) > BARS
-    marker = {"color": colour, "symbol": symbol, "size": 5 if many else 9, "opacity": 0.7 if many else 1}
+    marker = {"color": colour, "symbol": symbol, "size": 6 if many else 10, "opacity": 0.75 if many else 1}
     points = {"x": x[1], "y": y[1], "mode": "markers", "marker": marker, "hovertext": [text(each) for each in names]}
     return [bars | keyed(method), points | keyed(method) | {"hovertemplate": "%{hovertext}: %{x:.4g}, %{y:.4g}"}]
 
@@ -131,7 +131,7 @@ def differences(results: Results, outcomes: Sequence[str] | None = None) -> go.F
         return [_interval(*found.profiles[method, name].change, height, *style(results, method)[:2])]
 
     drawn = _by_method(found, [method for method in found.methods if method != found.baseline], 26, draw)
-    return drawn.update_xaxes(rangemode="tozero", zerolinecolor=GREY)
+    return drawn.update_xaxes(rangemode="tozero", zerolinecolor=GREY).update_traces(cliponaxis=False)
 
 
 def training_against_test(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
@@ -151,13 +151,15 @@ def training_against_test(results: Results, outcomes: Sequence[str] | None = Non
     return _by_method(found, found.methods, 34, draw)
 
 
-def bands(results: Results, outcomes: Sequence[str] | None = None, shaded: Sequence[str] | None = None) -> go.Figure:
-    """Each representative's median in each period.
+def bands(results: Results, outcomes: Sequence[str] | None = None, shown: Sequence[str] | None = None) -> go.Figure:
+    """Each representative's median in each period, in a band from the 10th to the 90th percentile.
 
-    The methods in `shaded`, by default the leader and the baseline, have a band from the 10th to the 90th percentile.
+    Methods outside `shown` wait in the legend. Of more than three, it is by default the leader and the baseline.
     """
     found = evidence(results, outcomes)
-    for method in (shaded := [found.leader, found.baseline] if shaded is None else shaded):
+    if shown is None:
+        shown = found.methods if len(found.methods) <= 3 else [found.leader, found.baseline]
+    for method in shown:
         results.solution(method)
     labels = [text(label) for step in results.spec.periods for label in step]
     traces: list[list[Trace]] = [[] for _ in found.outcomes]
@@ -167,11 +169,10 @@ def bands(results: Results, outcomes: Sequence[str] | None = None, shaded: Seque
         table, (colour, _, dash) = table[table["policy"] == found.chosen[method]], style(results, method)
         for panel, name in zip(traces, found.outcomes, strict=True):
             low, middle, high = table.loc[table["outcome"] == name, ["p10", "median", "p90"]].to_numpy(np.float32).T
-            if method in shaded:
-                panel.insert(0, band(np.flatnonzero(ran := ~np.isnan(middle)), low[ran], high[ran], colour))
-                panel[0] |= keyed(method)
-            line = {"color": colour, "dash": dash, "width": 2.2 if method in shaded else 1.3}
-            panel.append({"y": middle, "mode": "lines", "line": line, "hovertemplate": "%{y:.4g}"} | keyed(method))
+            ran, entry = ~np.isnan(middle), keyed(method) | {"visible": method in shown or "legendonly"}
+            line = {"color": colour, "dash": "solid" if method == found.leader else dash, "width": 2}
+            panel.insert(0, band(np.flatnonzero(ran), low[ran], high[ran], colour) | entry)
+            panel.append({"y": middle, "mode": "lines", "line": line, "hovertemplate": "%{y:.4g}"} | entry)
     every = -(-len(labels) // 6)
     x = {"tickvals": list(range(0, len(labels), every)), "ticktext": labels[::every], "zeroline": False}
     return figure([titled(results.spec, name) for name in found.outcomes], 220, traces, [x] * len(traces))

@@ -37,12 +37,16 @@ def _with_band(curve: pd.DataFrame, x: str, y: str, colour: str) -> list[Trace]:
 def learning_curves(results: Results) -> go.Figure:
     """Each agent's validation reward as it learned: the mean over seeds, in a band from the lowest to the highest."""
     curves = _curves(results, "reward", "agent that learns")
-    traces = []
+    traces, x = [], []
     for method, curve in curves.items():
         # A seed may train an agent for each of several rewards; its curve is their mean.
-        points = curve.groupby(["seed", curve.groupby("policy").cumcount()])[["steps", "reward"]].mean()
-        traces.append(_with_band(points.reset_index("seed"), "steps", "reward", style(results, method)[0]))
-    x, y = ([{"title": title}] * len(curves) for title in ("simulator steps", "validation reward"))
+        checks = curve.assign(checks=curve.groupby("policy").cumcount() + 1)
+        points = checks.groupby(["seed", "checks"])[["steps", "reward"]].mean().reset_index()
+        # An agent on a map may learn from runs that were all simulated at the start.
+        along = "checks" if points.duplicated(["seed", "steps"]).any() else "steps"
+        traces.append(_with_band(points, along, "reward", style(results, method)[0]))
+        x.append({"title": "simulator steps" if along == "steps" else "checkpoint"})
+    y = [{"title": "validation reward"}] * len(curves)
     return figure(list(curves), 220, traces, x, y, horizontal_spacing=0.09)
 
 

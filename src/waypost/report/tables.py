@@ -1,7 +1,7 @@
 """The report's tables."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,17 +48,20 @@ def _table(words: Sequence[str], numbers: Sequence[str | Cell], rows: Sequence[S
     return Table(cells([*words, *numbers]), [cells(row) for row in rows])
 
 
-def _method(found: Evidence, method: str) -> Cell:
+def _method(found: Evidence, method: str, brief: bool = False) -> Cell:
     count = len(found.results.solution(method).policy)
-    note = f"{found.chosen[method]}, of {count:,}" * (count > 1)
-    return Cell(method, note, colour=style(found.results, method)[0])
+    notes = [f"{found.chosen[method]}, of {count:,}"] * (count > 1 and not brief)
+    notes += [f"{found.futures[method]:,} futures"] * (not found.tested_in_full(method))
+    return Cell(method, " · ".join(notes), colour=style(found.results, method)[0])
 
 
-def _ranked(values: Sequence[float], sign: int) -> list[Cell]:
-    """A column with its best marked, as far as the printed figures tell them apart."""
-    texts = [readable(value) for value in values]
-    best = texts[int(np.argmax(sign * np.array(values)))] if sign and len(set(texts)) > 1 else None
-    return [Cell(each, best=each == best) for each in texts]
+def _ranked(found: Evidence, values: Sequence[float], sign: int) -> list[Cell]:
+    """A value for each method, with the best marked. One that met fewer futures may only have been lucky."""
+    texts, fair = [readable(value) for value in values], [found.tested_in_full(each) for each in found.methods]
+    rivals = list(compress(values, fair))
+    differ = sign and len(set(compress(texts, fair))) > 1
+    best = readable(max(rivals, key=lambda value: sign * value)) if differ else None
+    return [Cell(each, best=counts and each == best) for each, counts in zip(texts, fair, strict=True)]
 
 
 def plus(value: float) -> str:
@@ -107,7 +110,7 @@ def glance(found: Evidence) -> Table:
     spec, columns = found.results.spec, []
     for name in found.outcomes:
         profiles = [found.profiles[method, name] for method in found.methods]
-        means = _ranked([each.measures["mean"] for each in profiles], found.signs[name])
+        means = _ranked(found, [each.measures["mean"] for each in profiles], found.signs[name])
         bad = [readable(each.measures["worst-decile"]) * bool(found.signs[name]) for each in profiles]
         columns.append([cell._replace(note=note) for cell, note in zip(means, bad, strict=True)])
     head = [
@@ -125,10 +128,10 @@ def robustness_table(results: Results, outcomes: Sequence[str] | None = None) ->
 
 def robustness(found: Evidence) -> dict[str, Table]:
     tables, values = {}, robustness_table(found.results, found.outcomes)
-    methods = [_method(found, method)._replace(note="") for method in found.methods]
+    methods = [_method(found, method, brief=True) for method in found.methods]
     for name in filter(found.signs.get, found.outcomes):
         rows = values.loc[[name]]
-        columns = [_ranked(rows[each.name].tolist(), each.sign(found.signs[name])) for each in found.measures]
+        columns = [_ranked(found, rows[each.name].tolist(), each.sign(found.signs[name])) for each in found.measures]
         title = f"{titled(found.results.spec, name)}, {better(found.results.spec, name)}"
         tables[title] = _table(["Method"], list(values.columns), list(zip(methods, *columns, strict=True)))
     return tables
@@ -138,12 +141,21 @@ def comparison(found: Evidence) -> Table:
     rows: list[list[str | Cell]] = []
     for method in found.methods:
         spent = found.results.stages[f"methods/{slug(method)}"]
-        score = Cell("leads", best=True) if method == found.leader else _estimate(found.behind[method])
+        score = (
+            Cell("the leader", "chosen on validation") if method == found.leader else _estimate(found.behind[method])
+        )
         costs = f"{found.futures[method]:,}", f"{spent['steps']:,}", f"{spent['seconds']:,.1f}"
         use = found.results.study["methods"][method]["use"]
         rows.append([_method(found, method), use, *[score] * bool(found.weights), *costs])
-    scores = [Cell("Score against the leader", "95% interval")] * bool(found.weights)
+    scores = [Cell("Test score less the leader's", "95% interval")] * bool(found.weights)
     return _table(["Method", "Uses"], [*scores, "Test futures", "Simulator steps", "Seconds"], rows)
+
+
+def _pathway_names(results: Results, method: str | None) -> dict[tuple[int, ...], str]:
+    if method is None:
+        return {}
+    policy = results.solution(method).policy
+    return dict(zip(map(tuple, policy.arrays["plan"][..., 0].astype(int).tolist()), policy.names, strict=True))
 
 
 def routes(found: Evidence) -> dict[str, Table]:
@@ -153,8 +165,9 @@ def routes(found: Evidence) -> dict[str, Table]:
         if found.results.study["methods"][method]["use"] == "random" or (table := found.results.routes(method)) is None:
             continue
         table = table[table["policy"] == found.chosen[method]]
+        names = _pathway_names(found.results, found.results.followed(method))
         rows = [
-            [route_words(found.results.spec, route), percent(runs / found.futures[method])]
+            [Cell(route_words(found.results.spec, route), names.get(route, "")), percent(runs / found.futures[method])]
             for route, runs in zip(table["route"][:ROUTES], table["runs"], strict=False)
         ]
         extent = f"its {ROUTES} commonest routes, of {len(table):,}" if len(table) > ROUTES else "every route it took"

@@ -33,9 +33,12 @@
   // Plotly's own legend wraps over the axis titles on a narrow page, so room is made for all of its rows.
   function makeRoomForLegend({ data, layout }, width) {
     const names = data.filter((trace) => trace.name && trace.showlegend !== false).map((trace) => trace.name);
-    const entry = 55 + 6.5 * Math.max(0, ...names.map((name) => name.length));
-    const rows = Math.ceil(names.length / Math.max(1, Math.floor((width - 80) / entry)));
-    const room = 46 + 26 * rows;
+    let rows = 0, free = 0;
+    for (const entry of names.map((name) => 50 + 6.2 * name.length)) {
+      if (entry > free) [rows, free] = [rows + 1, width - 60];
+      free -= entry;
+    }
+    const room = 48 + 29 * rows;
     layout.height += room - layout.margin.b;
     layout.margin.b = room;
   }

@@ -1,6 +1,6 @@
 // Parallel coordinates as SVG, which needs no WebGL and prints sharply, and the table of what the brushes keep.
 (() => {
-  const HEIGHT = 340, PAD = 22, AXIS_WIDTH = 84, LISTED = 12;
+  const HEIGHT = 340, PAD = 22, AXIS_WIDTH = 84, LISTED = 10;
   const byId = (id) => document.getElementById(id);
   const { axes, methods, policies } = JSON.parse(byId("policies").textContent);
   const holder = byId("coordinates"), statistic = byId("statistic");
@@ -142,7 +142,7 @@
     add(axis.head, "small", {}, axis.unit);
   });
   for (const method of methods) {
-    const label = add(byId("methods"), "label");
+    const label = add(byId("toggles"), "label");
     method.box = add(label, "input", { type: "checkbox", checked: "", style: `accent-color:${method.colour}` });
     method.box.onchange = update;
     label.append(` ${method.name}`);

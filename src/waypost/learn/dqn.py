@@ -5,7 +5,7 @@ still (Daley and Amato 2019; this takes the place of a target network), and fits
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -150,6 +150,9 @@ class DqnLearner(Learner):
     lesson: Lesson
     settings: Dqn
 
+    trusting: ClassVar[float] = 0.5
+    """The share of training by which returns no longer pass back through blunders."""
+
     def __post_init__(self) -> None:
         self.parts = self.lesson.vectors.shape[1]
         effort = 1 if self.parts == 1 else OPEN_EFFORT
@@ -192,7 +195,7 @@ class DqnLearner(Learner):
         sample = jax.tree.map(lambda memory: memory[chosen], state.replay)
         rows = minibatches(rng, sample[0].live, self.updates, settings.batch)
         decay = DECAY if self.parts == 1 else OPEN_DECAY
-        pace = Pace(settings.rate(progress), decay, self.lesson.discount, max(0.0, 1 - 2 * progress))
+        pace = Pace(settings.rate(progress), decay, self.lesson.discount, max(0.0, 1 - progress / self.trusting))
         return state._replace(fit=learn(state.fit, *sample, self.preferences(rng, len(chosen)), rows, pace)), steps
 
     def explore(self, state: State, rng: np.random.Generator, progress: float) -> tuple[State, Any, int]:

@@ -145,6 +145,8 @@ def _doubted(doubt: Doubt, layers: Layers, episodes: Episodes, rows: Array, disc
 class UrbeLearner(DqnLearner):
     settings: DqnUrbe
 
+    trusting = 0.1  # worst cases and blunders together would teach it to do nothing
+
     @property
     def backups(self) -> int:
         """How many training scenarios each state is stepped under."""

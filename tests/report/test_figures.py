@@ -9,11 +9,12 @@ from scipy import stats
 from toy_report import HARM, QUOTED, SCRIPT
 
 import waypost as wp
+from waypost.analysis.comparison import Estimate
 from waypost.report import evidence as module
 from waypost.report.evidence import Evidence, evidence
 from waypost.report.findings import findings, headline
 from waypost.report.progress_figures import over_seeds
-from waypost.report.tables import route_words
+from waypost.report.tables import robustness, route_words
 
 
 def damage(results, height, which="test"):
@@ -107,8 +108,8 @@ def test_findings_give_gains_and_losses_in_units(floods):
         headline(found).count("Against “nothing”, in 300 test futures, it does better on damage, but worse on cost.")
         == 1
     )
-    expected = f"Mean damage is ${mean:.3g}M: ${saved:.3g}M ({saved / (mean + saved):.0%}) lower than under “nothing”."
-    assert expected in answers["What holds up"]
+    expected = f"Mean damage is ${mean:.3g}M, which is ${saved:.3g}M ({saved / (mean + saved):.0%}) lower"
+    assert f"{expected} than under “nothing”." in answers["What holds up"]
     assert f"${runs['cost'].mean():.3g}M higher" in answers["What it trades away"][0]
     assert "rain is at least 3" in answers["Where it fails"][0]
     assert "rain (for damage)" in answers["What to watch"][-1]
@@ -131,3 +132,42 @@ def test_routes_read_as_their_changes(floods):
 def test_a_figure_that_cannot_be_drawn_says_why(floods, draw, message):
     with pytest.raises(wp.InputError, match=message):
         draw(floods)
+
+
+@pytest.mark.parametrize(
+    ("steps", "places", "title"), [([10, 20], [10, 20], "simulator steps"), ([9, 9], [1, 2], "checkpoint")]
+)
+def test_learning_curves_average_seeds_even_if_all_was_simulated_at_the_start(floods, steps, places, title):
+    results = wp.load(floods.folder)
+    curve = {"seed": [1, 1, 2, 2], "policy": list("aabb"), "steps": steps * 2, "reward": [0, 2, 4, 8]}
+    results.solution("rules").tables["curve"] = pd.DataFrame(curve)
+    figure = wp.figures.learning_curves(results)
+    band, line = figure.data
+    assert (list(line.x), list(line.y), list(band.y)) == (places, [2, 5], [4, 8, 2, 0])
+    assert figure.layout.xaxis.title.text == title
+
+
+def test_the_stability_plot_has_each_plans_curve_and_the_count_chosen(tmp_path):
+    model = wp.from_function(lambda u: {"y": u}, uncertainties={"u": wp.Real(0, 1)}, outcomes={"y": wp.Minimize()})
+    study = {"model": model, "methods": {"same": {"use": "fixed"}}, "scenarios": {"train": "auto", "test": 2}}
+    results = wp.run(study, tmp_path, quiet=True, workers=1)
+    lines, chosen = wp.figures.stability(results).data
+    assert lines.y[lines.x == 2000] == pytest.approx([0.5] * 10, abs=0.01)
+    assert chosen.x[0] == len(results.scenarios("train"))
+    assert f"The stability test chose {chosen.x[0]} training" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_headline_owns_up_when_the_test_favours_another_method(floods):
+    found = Evidence(floods, ["damage"])
+    assert "in doubt" not in headline(found)
+    found.behind["rules"] = Estimate(2, 1, 3)
+    assert headline(found).endswith("The choice is in doubt: 1 other method scored higher in the test.")
+
+
+def test_a_method_that_met_fewer_futures_is_never_marked_best(floods):
+    rows = {row[0].text: row for row in next(iter(robustness(evidence(floods)).values())).rows}
+    assert rows["tips"][0].note == "100 futures"
+    assert not any(cell.best for cell in rows["tips"])
+    means = {name: float(row[1].text) for name, row in rows.items()}
+    assert means.pop("tips") < min(means.values())  # the same wall, in milder futures
+    assert [name for name, row in rows.items() if row[1].best] == [min(means, key=means.get)]

@@ -137,3 +137,12 @@ def test_an_unfinished_study_is_drawn_as_far_as_it_got(floods, stopped, tmp_path
     assert "This study has not finished" in sections["findings"]
     assert not {"pathways", "failures"} & sections.keys()
     assert ("sensitivity" in sections) == (stopped != "screen")
+
+
+def test_the_headline_counts_objectives_that_the_figures_leave_out(tmp_path):
+    methods = {"low": {"use": "fixed", "plan": 0.0}, "middle": {"use": "fixed", "plan": 0.5}}
+    study = ODD["thirty outcomes"][0] | {"methods": methods, "scenarios": FEW}
+    text = Page(wp.run(study, tmp_path, quiet=True, workers=1)).sections["findings"]
+    # 0.5 is nearer than 0 to i / 30 from i = 8 on.
+    assert "better on y8, y9, y10, y11 and 18 more, but worse on y0, y1, y2, y3 and 4 more" in text
+    assert "Figures show the first 12 objectives" in text

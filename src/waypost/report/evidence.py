@@ -33,8 +33,6 @@ class Profile(NamedTuple):
     measures: dict[str, float]
     change: Estimate
     """Less the baseline, in the futures that both met."""
-    baseline: float
-    """The baseline's mean in those futures."""
 
 
 class Evidence:
@@ -56,12 +54,17 @@ class Evidence:
         self.profiles: dict[tuple[str, str], Profile] = {}
         self.grids: dict[str, Floats] = {}
         """For each outcome, the middles of the densities' bins."""
+        self.lead: dict[str, tuple[Estimate, float]] = {}
+        """For every objective, shown or not: the leader less the baseline, and the baseline's mean in those futures."""
 
         earned = {method: np.zeros(count) for method, count in self.futures.items()}
         for name, runs in self._runs():
             own = {method: values[self.row(method)] for method, values in runs.items()}
             for method, values in own.items():
                 earned[method] += self.weights.get(name, 0) * values
+            if name in results.objectives:
+                ours, base = own[self.leader], own[self.baseline]
+                self.lead[name] = paired_difference(ours, base), float(base[: len(ours)].mean())
             if name in self.outcomes:
                 self._describe(name, runs, own)
         self.behind = {method: paired_difference(each, earned[self.leader]) for method, each in earned.items()}
@@ -80,7 +83,7 @@ class Evidence:
 
     def _runs(self) -> Iterator[tuple[str, dict[str, Floats]]]:
         """Each outcome, with its values [P, S] under each method."""
-        names = list(dict.fromkeys([*self.outcomes, *self.weights]))
+        names = list(dict.fromkeys([*self.outcomes, *self.results.objectives, *self.weights]))
         runs = sum(len(self.results.solution(method).policy) * count for method, count in self.futures.items())
         at_once = max(1, NUMBERS_AT_ONCE // runs)
         for start in range(0, len(names), at_once):
@@ -111,7 +114,6 @@ class Evidence:
                 _density(values, edges),
                 measures,
                 paired_difference(values, own[self.baseline]),
-                float(own[self.baseline][: len(values)].mean()),
             )
 
 

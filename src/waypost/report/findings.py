@@ -57,19 +57,17 @@ def _amount(found: Evidence, outcome: str, value: float) -> str:
 
 def _verdict(found: Evidence, outcome: str) -> int:
     """+1 if the leader beats the baseline beyond chance, -1 if it loses so, and otherwise 0."""
-    value, low, high = found.profiles[found.leader, outcome].change
+    value, low, high = found.lead[outcome][0]
     return 0 if low <= 0 <= high else int(np.sign(value)) * found.signs[outcome]
 
 
 def _change(found: Evidence, outcome: str) -> str:
-    profile = found.profiles[found.leader, outcome]
-    value, base = profile.change.value, profile.baseline
+    (value, *_), base = found.lead[outcome]
     # A percentage misleads across zero, and stops being read as one when it is huge.
     share = f" ({percent(abs(value / base))})" if base > 0 and -base <= value < 3 * base and value else ""
     size = f"{_amount(found, outcome, abs(value))}{share} {'higher' if value > 0 else 'lower'}"
-    return (
-        f"Mean {outcome} is {_amount(found, outcome, base + value)}: {size} than under {_who(found, found.baseline)}."
-    )
+    mean = _amount(found, outcome, base + value)
+    return f"Mean {outcome} is {mean}, which is {size} than under {_who(found, found.baseline)}."
 
 
 def headline(found: Evidence) -> str:
@@ -77,7 +75,7 @@ def headline(found: Evidence) -> str:
     if len(found.validation) == 1 or not found.weights:
         return f"{counted(len(found.validation), 'policy', 'policies')} ran in {futures}."
     sentences = [f"{leader} was chosen as the best of {len(found.validation):,} policies."]
-    gains, losses = ([name for name in found.outcomes if _verdict(found, name) == side] for side in (1, -1))
+    gains, losses = ([name for name in found.lead if _verdict(found, name) == side] for side in (1, -1))
     sides = [f"{word} on {_few(names)}" for word, names in (("better", gains), ("worse", losses)) if names]
     if sides:
         sentences.append(f"Against {_who(found, found.baseline)}, in {futures}, it does {', but '.join(sides)}.")
@@ -96,7 +94,7 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
         yield f"{_who(found, leader)} is a fixed plan: {plan}."
     elif followed := found.results.followed(leader):
         yield f"{_who(found, leader)} keeps to the pathways of “{followed}”, and chooses among them as it goes."
-    gains = [name for name in found.outcomes if _verdict(found, name) > 0]
+    gains = [name for name in found.lead if _verdict(found, name) > 0]
     yield from (_change(found, name) for name in gains[: MOST + 1])
     for name in [] if gains else found.outcomes[:MOST]:
         mean = _amount(found, name, found.profiles[leader, name].measures["mean"])
@@ -115,10 +113,10 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
 
 
 def _trades_away(found: Evidence) -> Iterator[str]:
-    losses = [name for name in found.outcomes if _verdict(found, name) < 0]
+    losses = [name for name in found.lead if _verdict(found, name) < 0]
     yield from (_change(found, name) for name in losses[:MOST])
     if found.leader != found.baseline and found.weights and not losses:
-        yield f"Against {_who(found, found.baseline)}, it is not measurably worse on any objective shown."
+        yield f"Against {_who(found, found.baseline)}, it is not measurably worse on any objective."
     yield from _alternatives(found)
 
 
@@ -131,8 +129,8 @@ def _alternatives(found: Evidence) -> Iterator[str]:
     scale = pd.Series(found.signs)[names] / found.validation[names].agg(np.ptp).replace(0, 1)
     scaled = found.validation[names] * scale
     room = scaled.max() - scaled.loc[own]
-    for name in map(str, room[room > 0.02].nlargest(MOST - 1).index):
-        rival: Any = scaled[name].idxmax()
+    rivals: Any = scaled.idxmax()[room[room > 0.02].sort_values(ascending=False, kind="stable").index]
+    for name, rival in rivals.drop_duplicates().head(MOST - 1).items():
         shared = min(found.futures[rival[0]], found.futures[own[0]], ALTERNATIVE_RUNS)
         theirs, ours = (results.first_runs(each[0], each[1], names, shared).mean() for each in (rival, own))
         gains = (theirs - ours) * scale

@@ -1,7 +1,7 @@
 """Figures of how the policies fared in the test."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, count
 from typing import Any
 
 import numpy as np
@@ -172,7 +172,8 @@ def bands(results: Results, outcomes: Sequence[str] | None = None, shown: Sequen
             ran, entry = ~np.isnan(middle), keyed(method) | {"visible": method in shown or "legendonly"}
             line = {"color": colour, "dash": "solid" if method == found.leader else dash, "width": 2}
             panel.insert(0, band(np.flatnonzero(ran), low[ran], high[ran], colour) | entry)
-            panel.append({"y": middle, "mode": "lines", "line": line, "hovertemplate": "%{y:.4g}"} | entry)
-    every = -(-len(labels) // 6)
+            hover = {"hovertext": labels, "hovertemplate": "%{hovertext}: %{y:.4g}"}
+            panel.append({"y": middle, "mode": "lines", "line": line} | hover | entry)
+    every = next(each * 10**power for power in count() for each in (1, 2, 4, 5) if each * 10**power * 6 >= len(labels))
     x = {"tickvals": list(range(0, len(labels), every)), "ticktext": labels[::every], "zeroline": False}
     return figure([titled(results.spec, name) for name in found.outcomes], 220, traces, [x] * len(traces))

@@ -71,6 +71,13 @@ def _named(sentence: str) -> Markup:
     return Markup(re.sub("“(.*?)”", r"<b>\1</b>", str(escape(sentence))))
 
 
+def _manner(results: Results, method: str) -> str:
+    """What stands in for the plan of a policy that has none."""
+    if not results.spec.levers:
+        return ""
+    return "acts at random" if results.study["methods"][method]["use"] == "random" else "decides as it goes"
+
+
 def _shortlist(found: Evidence) -> dict[str, Any] | None:
     """What the page's parallel coordinates draw: every policy's mean and worst decile of each objective."""
     results, names = found.results, found.results.objectives[:SHORTLIST_AXES]
@@ -90,7 +97,7 @@ def _shortlist(found: Evidence) -> dict[str, Any] | None:
             {
                 "method": found.methods.index(method),
                 "name": policy,
-                "plan": plans[method, policy],
+                "plan": plans[method, policy] or _manner(results, method),
                 "chosen": policy == found.chosen[method],
                 "mean": [float(f"{value:.6g}") for value in mean],
                 "bad": [float(f"{value:.6g}") for value in worse],

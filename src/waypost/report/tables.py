@@ -166,7 +166,7 @@ def routes(found: Evidence) -> dict[str, Table]:
             continue
         table = table[table["policy"] == found.chosen[method]]
         names = _pathway_names(found.results, found.results.followed(method))
-        rows = [
+        rows: list[list[str | Cell]] = [
             [Cell(route_words(found.results.spec, route), names.get(route, "")), percent(runs / found.futures[method])]
             for route, runs in zip(table["route"][:ROUTES], table["runs"], strict=False)
         ]
@@ -176,7 +176,7 @@ def routes(found: Evidence) -> dict[str, Table]:
 
 
 def hindsight(found: Evidence, table: pd.DataFrame) -> Table:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             found.name(row["method"], row["policy"]),
             found.name(row["map"], row["best_pathway"]),

@@ -86,7 +86,7 @@
     });
     kept.sort((a, b) => (values(b)[sortedBy] - values(a)[sortedBy]) * (axes[sortedBy].sign || 1));
     const listed = kept.length > LISTED ? ` The first ${LISTED} by ${axes[sortedBy].name} are listed.` : "";
-    byId("count").textContent = `${readable(kept.length)} of ${readable(policies.length)} policies kept.${listed}`;
+    byId("count").textContent = `${kept.length} of ${policies.length} policies kept.${listed}`;
     list();
   }
 
@@ -98,7 +98,7 @@
       key(name, methods[policy.method]);
       name.append(methods[policy.method].name);
       add(name, "small", {}, policy.name);
-      if (planned) add(row, "td", { class: "words plan" }, policy.plan);
+      add(row, "td", { class: "words plan" }, policy.plan);
       for (const value of values(policy)) add(row, "td", { class: "number" }, readable(value));
       row.onpointerenter = row.onpointerleave = (event) => {
         if (policy.line.classList.toggle("lit", event.type === "pointerenter")) policy.line.parentNode.append(policy.line);
@@ -125,10 +125,9 @@
   const svg = add(holder, "svg", { role: "img", "aria-label": "Parallel coordinates of the policies listed below" });
   const inputs = add(holder, "div", { class: "limits" });
   const head = add(add(byId("kept"), "thead"), "tr"), body = add(byId("kept"), "tbody");
-  const planned = policies.some((policy) => policy.plan);
-  for (const title of planned ? ["Policy", "Plan"] : ["Policy"]) add(head, "th", { class: "words" }, title);
+  for (const title of ["Policy", "Plan"]) add(head, "th", { class: "words" }, title);
   axes.forEach((axis, i) => {
-    add(add(names, "div", {}, axis.name), "small", {}, axis.unit || "\u00a0");
+    add(add(names, "div", {}, axis.name.replaceAll("_", "_\u200b")), "small", {}, axis.unit || "\u00a0");
     const pair = add(inputs, "div", {});
     for (const [side, placeholder] of [["low", "at least"], ["high", "at most"]]) {
       axis[side] = add(pair, "input", { type: "number", step: "any", placeholder, "aria-label": `${axis.name} ${placeholder}` });

@@ -54,8 +54,18 @@ def simulate(
 
 
 def as_policy(runner: Runner, plan: Any) -> Policy:
-    policy = getattr(plan, "policy", plan)
-    return policy if isinstance(policy, Policy) else plans(encode_plan(runner.spec, plan)[None], ["plan"])
+    spec, policy = runner.spec, getattr(plan, "policy", plan)
+    if not isinstance(policy, Policy):
+        return plans(encode_plan(spec, plan)[None], ["plan"])
+    home = getattr(plan, "spec", spec)
+    differences = {
+        "another horizon": home.horizon != spec.horizon,
+        "other actions": (home.actions, list(home.levers)) != (spec.actions, list(spec.levers)),
+        "other observations": policy.rule.observes and list(home.observations) != list(spec.observations),
+    }
+    for difference in filter(differences.get, differences):
+        raise InputError(f"the policy was made for a model with {difference}; use the same model and options")
+    return policy
 
 
 def with_uncertainties(runs: pd.DataFrame, scenarios: Scenarios) -> pd.DataFrame:

@@ -61,3 +61,12 @@ def test_check_notes_bad_habits(tmp_path):
 def test_each_bundled_study_is_listed_and_sound(name):
     assert name in waypost("list").output
     assert Schedule(read_study(BUNDLED[name]), 1, None).stages()
+
+
+def test_a_stored_policy_runs_on_its_own_model_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results = wp.run(write_study(tmp_path), "out", quiet=True)
+    waypost("simulate", "tank.py", "--policy", "out/methods/flush", "--scenarios", "200", "--out", "a.csv")
+    assert pd.read_csv("a.csv")["supply"].tolist() == pytest.approx(results.runs("flush")["supply"].tolist())
+    with pytest.raises(wp.InputError, match="made for a model with another horizon"):
+        waypost("simulate", "lake", "--policy", "out/methods/flush", "--out", "b.csv")

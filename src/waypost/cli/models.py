@@ -31,22 +31,34 @@ def simulate(
     """Run a plan in many scenarios. By default the plan does nothing."""
     from waypost import api
     from waypost.cases import find_model
-    from waypost.simulation.policy import Policy
     from waypost.simulation.runner import Runner
     from waypost.simulation.scenarios import scenarios_from
 
     if plan is not None and policy is not None:
         raise InputError("both --plan and --policy are given; keep one")
-    if policy and not (policy / "policy.json").is_file():
-        raise InputError(f"{policy} holds no policy.json; give a method's folder in a results folder")
     if out.is_dir() or (Path(scenarios).exists() and out.exists() and out.samefile(scenarios)):
         raise InputError(f"--out {out} is a folder, or the file of scenarios; name a new CSV file")
     options = parse_options(option)
     runner = Runner(find_model(model, options), workers, cluster)
-    chosen = api.as_policy(runner, Policy.load(policy) if policy else parse_plan(plan, runner.spec.actions))
+    chosen = api.as_policy(runner, _stored(policy) if policy else parse_plan(plan, runner.spec.actions))
     futures = scenarios_from(int(scenarios) if scenarios.lstrip("-").isdecimal() else scenarios, runner.spec, seed)
     api.simulate_to_file(model, options, runner, chosen, futures, out)
     typer.echo(f"Wrote {len(chosen) * len(futures):,} run{'s' * (len(chosen) * len(futures) > 1)} to {out}")
+
+
+def _stored(folder: Path) -> object:
+    """The policies in a folder; in a results folder, with the declarations of the model that they are for."""
+    from waypost.files.folder import MANIFEST
+    from waypost.simulation.method import Solution
+    from waypost.simulation.policy import Policy
+    from waypost.study.results import Results
+
+    if not (folder / "policy.json").is_file():
+        raise InputError(f"{folder} holds no policy.json; give a method's folder in a results folder")
+    home = folder.resolve().parent.parent
+    if (folder / "findings.json").is_file() and (home / MANIFEST).is_file():
+        return Solution.read(folder, Results(home).spec)
+    return Policy.load(folder)
 
 
 @commands.command()

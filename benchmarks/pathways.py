@@ -28,6 +28,7 @@ from waypost.simulation.scenarios import sample
 from waypost.study.advice_stage import Stored, adviser_for
 
 LAKE_WEIGHTS = {"utility": 1, "reliability": 0.5}
+LAKE_SETTINGS = {"prior": "test", "grid": 21, "candidates": 4096, "samples": 12}
 TWIN = 0.05
 
 
@@ -189,7 +190,7 @@ class Victoria:
 
 def lake(count, seed):
     model = find_model("lake", {"problem": "complex"})
-    solution = wp.solve(model, "lookahead", prior="test", weights=LAKE_WEIGHTS, quiet=True)
+    solution = wp.solve(model, "lookahead", weights=LAKE_WEIGHTS, quiet=True, **LAKE_SETTINGS)
     rows = []
     for name, plan in (("No release", None), ("`lookahead`", solution)):
         start = time.perf_counter()

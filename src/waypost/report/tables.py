@@ -187,7 +187,11 @@ def hindsight(found: Evidence, table: pd.DataFrame) -> Table:
         ]
         for row in table.to_dict("records")
     ]
-    gains = [Cell("Reward gained", "95% interval"), "With hindsight", Cell("Share captured", "95% interval")]
+    gains: list[str | Cell] = [
+        Cell("Reward gained", "95% interval"),
+        "With hindsight",
+        Cell("Share captured", "95% interval"),
+    ]
     return _table(["Policy", "Best single pathway"], [*gains, "Test futures"], rows)
 
 

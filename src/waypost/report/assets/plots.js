@@ -1,6 +1,6 @@
 // Draws each stored Plotly figure, with as many panels across as the page has room for.
 (() => {
-  const PANEL_WIDTH = 250, PRINT_WIDTH = 680, GAP = 80;
+  const PANEL_WIDTH = 250, PRINT_WIDTH = 680, PRINT_HEIGHT = 840, GAP = 80;
   const config = { displaylogo: false, modeBarButtons: [["resetScale2d", "toImage"]], showTips: false };
   const plots = [...document.querySelectorAll(".plot")];
   const stored = (plot) => JSON.parse(plot.nextElementSibling.textContent);
@@ -49,6 +49,8 @@
     makeRoomForLegend(figure, width);
     layout.height -= layout.margin.t - 30;
     layout.margin.t = 30;
+    // A figure that nearly fits a sheet is squeezed onto it.
+    if (width === PRINT_WIDTH && layout.height < 1.5 * PRINT_HEIGHT) layout.height = Math.min(layout.height, PRINT_HEIGHT);
     // On a touch screen a drag must scroll the page.
     Object.assign(layout, { width }, matchMedia("(pointer: coarse)").matches && { dragmode: false });
     plot.style.height = `${layout.height}px`;

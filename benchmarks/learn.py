@@ -75,8 +75,8 @@ def table(header, rows):
 
 
 def dqn(task):
-    updates = 90_000
-    method = RobustDqn(use="robust-dqn", reward="reward", hidden=HIDDEN, batch=BATCH, episodes=1200, updates=updates)
+    updates = 400_000
+    method = RobustDqn(use="robust-dqn", reward="reward", hidden=HIDDEN, batch=BATCH, episodes=4800, updates=updates)
     steps, seconds, first = ours(task, method)
     each_round = round(ROUND * updates / steps)
     settings = {"batch_size": BATCH, "train_freq": ROUND, "gradient_steps": each_round, "learning_starts": 0}

@@ -50,6 +50,19 @@ def test_a_global_generator_belongs_to_the_scenario(draw):
     assert (random.getstate(), np.random.get_state()[2]) == before
 
 
+def test_noise_in_an_observation_is_an_error_unless_it_has_no_effect():
+    class Drawing(Reservoir):
+        def __init__(self, size):
+            self.size = size
+
+        def observe(self, state):
+            return {"level": state + self.size * random.random()}
+
+    assert wp.check(Drawing(0)).passed
+    with pytest.raises(wp.ModelError, match="drew random numbers outside reset and step"):
+        wp.simulate(Drawing(1))
+
+
 class OnSelf(Reservoir):
     def reset(self, scenario, rng):
         self.level = 10.0

@@ -116,7 +116,9 @@ def test_a_newer_format_is_refused(study):
         wp.load("out")
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("formats").glob("*.zip")), ids=str)
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).with_name("formats").glob("*.zip")), ids=lambda path: path.stem
+)
 def test_results_of_every_format_open_whole(stored, tmp_path):
     from waypost.report.page import write_report
 

@@ -8,6 +8,7 @@ from operator import itemgetter
 from types import MappingProxyType
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
@@ -85,9 +86,13 @@ class PythonSimulator(Simulator):
         if not used:
             return results
         if t is None:
-            raise RunError(
-                "drew random numbers outside reset and step; draw them there, and keep them in the state", 0, 0, t
-            )
+            # Another thread may have been the one to draw, as a Dask worker's do. Only the results can tell.
+            with _ONE_AT_A_TIME, self._noise.watching():
+                first, second = (cloudpickle.dumps([call(*each) for each in calls]) for _ in range(2))
+            if first == second:
+                return results
+            cause = "drew random numbers outside reset and step; draw them there, and keep them in the state"
+            raise RunError(cause, 0, 0, t)
         if not (unseeded := [source for source in used if source not in self._noise.seeded]):
             return results
         self._noise.seeded += unseeded

@@ -60,10 +60,11 @@ def metro_map(
         results.means("train").loc[[method]][results.objectives].to_numpy(),
         np.array([spec.outcomes[name].sign or 1 for name in results.objectives], float),
     )
-    # Up to half the rows go to the pathways that agents really take.
+    # One row goes to the best single pathway, and up to half to those that agents really take.
     traffic = np.max([[0.0] * len(plans), *shares.values()], axis=0)
     favourites = [row for row in np.argsort(-traffic, kind="stable")[: pathways // 2].tolist() if traffic[row] >= 0.05]
-    rows = front.thinned(len(plans) if full else pathways, favourites)
+    best = names.index(results.representative(method))
+    rows = front.thinned(len(plans) if full else pathways, list(dict.fromkeys([best, *favourites]))[:pathways])
     rejoins = solution.facts.get("transfers", 0) > 0
     graph = whole if rejoins else Graph.prefix_tree(plans[rows], len(spec.actions))
 

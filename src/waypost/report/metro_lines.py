@@ -140,7 +140,7 @@ class Network:
             low, middle, high = (self._when(row[name]) for name in ("p10_steps", "median_steps", "p90_steps"))
             if low < self.dates[-1]:
                 tipping_mark(drawing, low, middle, high, y, self.colours[action], self.dates[-1])
-            label = f"tips in {row['tipped']:.0%}" if row["tipped"] else "never tips"
+            label = f"tips in {row['tipped']:.{int(row['tipped'] < 0.01)}%}" if row["tipped"] else "never tips"
             drawing.text(self.dates[-1] + 8, y, label, 11, fill=SOFT)
             drawing.width = max(drawing.width, self.dates[-1] + 8 + text_width(label, 11))
 

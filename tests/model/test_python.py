@@ -59,8 +59,7 @@ def test_noise_in_an_observation_is_an_error_unless_it_has_no_effect():
             return {"level": state + self.size * random.random()}
 
     assert wp.check(Drawing(0)).passed
-    with pytest.raises(wp.ModelError, match="drew random numbers outside reset and step"):
-        wp.simulate(Drawing(1))
+    assert "drew random numbers outside reset and step" in repr(wp.check(Drawing(1)))
 
 
 class OnSelf(Reservoir):

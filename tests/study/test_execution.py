@@ -167,3 +167,15 @@ def test_a_bad_study_gets_one_line_before_any_work(study, old, new, message):
     with pytest.raises(wp.InputError, match=rf"study\.toml: .*{message}") as caught:
         run(study)
     assert "\n" not in str(caught.value) and not Path("out").exists()
+
+
+@pytest.mark.parametrize(("test_all", "varied"), [(True, [False, True, True]), (False, [False] * 3)])
+def test_validation_varies_what_the_test_does_after_screening(tmp_path, test_all, varied):
+    model = wp.from_function(
+        lambda big, idle: {"y": big},
+        uncertainties=dict.fromkeys(("big", "idle"), wp.Real(0, 1)),
+        outcomes={"y": wp.Minimize()},
+    )
+    results = run({"model": model, "screen": {"samples": 64}, "scenarios": {"test_all": test_all}}, tmp_path)
+    assert [results.scenarios(each)["idle"].nunique() > 1 for each in ("train", "validation", "test")] == varied
+    assert results.findings("fixing").facts["correlation"] == pytest.approx(1)

@@ -41,6 +41,8 @@ class Model:
     """Files that the results depend on and that Python does not open itself, such as an external program's."""
     transferable: bool = True
     """False if the state holds its scenario, so that it cannot be stepped under another."""
+    takes_rng: bool = True
+    """False if `step` never uses `rng`, which saves seeding it."""
     timeout: float | None = None
     """The seconds after which one call of a plain-Python model counts as hung."""
 

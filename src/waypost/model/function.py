@@ -20,9 +20,9 @@ class FunctionModel(Model):
     ) -> None:
         self.function, self.uncertainties, self.actions, self.outcomes = function, uncertainties, levers, outcomes
         signature = inspect.signature(function)
-        self._noisy = "rng" in signature.parameters
+        self.takes_rng = "rng" in signature.parameters
         try:
-            signature.bind(**dict.fromkeys([*uncertainties, *levers, *["rng"] * self._noisy]))
+            signature.bind(**dict.fromkeys([*uncertainties, *levers, *["rng"] * self.takes_rng]))
         except TypeError as error:
             raise InputError(f"{self.name}() {error}; it must take each uncertainty and lever by name") from None
 
@@ -32,7 +32,7 @@ class FunctionModel(Model):
 
     def step(self, state: Any, action: Any, scenario: Any, rng: Any) -> tuple[Any, Any]:
         arguments = scenario | (action if type(action) is dict else {"action": action})
-        return None, self.function(**arguments, rng=rng) if self._noisy else self.function(**arguments)
+        return None, self.function(**arguments, rng=rng) if self.takes_rng else self.function(**arguments)
 
 
 def from_function(

@@ -119,10 +119,11 @@ class PythonSimulator(Simulator):
         t = int(t)
         names, periods = list(self.spec.outcomes), len(self.spec.periods[t])
         seek, rng, step, pick = self._noise.seek, self._noise.rng, self.model.step, itemgetter(*names)
-        finer = self.model.periods is not None
+        finer, takes_rng, seeded = self.model.periods is not None, self.model.takes_rng, self._noise.seeded
 
         def one(state: Any, action: Any, scenario: Any, key: list[int]) -> tuple[Any, Any]:
-            seek(key, t + 1)
+            if takes_rng or seeded:
+                seek(key, t + 1)
             returned = step(copied(state), action, scenario, rng)
             try:
                 after, outcomes = returned

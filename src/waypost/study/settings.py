@@ -46,7 +46,7 @@ class ScenarioSettings(Settings):
     vary: list[str] | None = None
     """The uncertainties that are sampled. The rest are nominal."""
     test_all: bool = True
-    """Whether the test also varies the uncertainties that screening fixed."""
+    """Whether validation and the test also vary the uncertainties that screening fixed."""
 
 
 class Study(Settings):

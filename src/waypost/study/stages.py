@@ -169,8 +169,9 @@ class Schedule:
         return front and max(front, HINDSIGHT_SCENARIOS * followed)
 
     def _screened(self, name: SetName) -> bool:
+        """Validation varies what the test will, so that no policy is chosen that the fixed uncertainties mislead."""
         sampled = self.given[name] is None or isinstance(getattr(self.study.scenarios, name), int)
-        return self.study.screen is not None and sampled and not (name == "test" and self.study.scenarios.test_all)
+        return self.study.screen is not None and sampled and (name == "train" or not self.study.scenarios.test_all)
 
     def _vary(self, results: Results, name: SetName) -> list[str] | None:
         return results.findings("screen").facts["kept"] if self._screened(name) else self.study.scenarios.vary

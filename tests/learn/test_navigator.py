@@ -98,3 +98,11 @@ def test_every_route_that_alone_wins_a_fair_share_of_the_scenarios_is_kept():
     rewards[np.arange(50, 68), np.arange(18)] = 1
     assert sorted(worth_keeping(rewards)) == [0, *range(50, 68)]
     assert len(worth_keeping(np.zeros((100, 18)))) == FEW_ROUTES
+
+
+@pytest.mark.parametrize(("lead", "better"), [(0.09, False), (0.11, True)])
+def test_a_lead_within_one_standard_error_does_not_count(lead, better):
+    from waypost.learn.training import clearly_better
+
+    pathway = np.random.default_rng(0).normal(size=(1, 100))
+    assert clearly_better(pathway + lead + np.resize([1, -1], 100), pathway, np.mean) is better

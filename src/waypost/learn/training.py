@@ -100,9 +100,14 @@ def train(learner: Learner, judge: Callable[[Floats], float], probes: Floats, pr
     arrays = learner.arrays(best, preferences)
     if lesson.pathway is not None:
         staying = _staying(lesson, arrays, lesson.pathway)
-        if judge(rewards(lesson.policy(staying))) > facts["score"]:
+        if not clearly_better(rewards(lesson.policy(arrays)), rewards(lesson.policy(staying)), judge):
             arrays = staying
     return Trained(lesson.policy(arrays).arrays, facts["curve"])
+
+
+def clearly_better(agent: Floats, pathway: Floats, judge: Callable[[Floats], float]) -> bool:
+    """Whether rewards [1, S] lead by a standard error. The best of many checkpoints often leads by less by luck."""
+    return bool(judge(agent) - judge(pathway) >= (agent - pathway).std() / np.sqrt(agent.size))
 
 
 def _staying(lesson: Lesson, arrays: Arrays, pathway: Array) -> Arrays:

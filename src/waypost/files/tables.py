@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from waypost.errors import InputError, at, unknown
 from waypost.files import limits
+from waypost.files.cells import FORMULA
 from waypost.files.spelling import BadCell, decimal_mark, is_number, parse_dates, parse_numbers
-from waypost.files.write import FORMULA
 
 T = TypeVar("T")
 HEADER_WITHIN = 50

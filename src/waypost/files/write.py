@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-FORMULA = re.compile(r"'*(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)[=+\-@\t\r]")
+from waypost.files.cells import csv_text
 
 
 @contextmanager
@@ -66,10 +64,4 @@ def write_csv(path: Path, tables: pd.DataFrame | Iterable[pd.DataFrame]) -> None
     """Write a table, or its pieces as they arrive. Text that a spreadsheet would run gets a leading apostrophe."""
     with whole(path) as file:
         for number, table in enumerate([tables] if isinstance(tables, pd.DataFrame) else tables):
-            texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
-            safe = table.assign(**{str(name): column.map(_as_text) for name, column in texts.items()})
-            safe.rename(columns=_as_text).to_csv(file, index=False, header=number == 0, lineterminator="\n")
-
-
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+            file.writelines(csv_text(table, header=number == 0))

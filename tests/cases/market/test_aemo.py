@@ -69,3 +69,13 @@ def test_a_missing_or_repeated_month_is_refused(tmp_path):
         read_demand([march, march])
     with pytest.raises(InputError, match="not a case folder of your own"):
         fit_demand(read_case("victoria-2020").paths["case"].parent, [january])
+
+
+def test_a_profile_in_a_workbook_is_left_as_it_was(tmp_path):
+    folder = write_region(tmp_path / "island", [station("turbine", 500)])
+    pd.read_csv(folder / "profile_days.csv").to_excel(folder / "profile_days.xlsx", index=False)
+    (folder / "profile_days.csv").unlink()
+    before = read_case(folder).profiles
+    with pytest.raises(InputError, match=r"profile_days\.xlsx is a workbook"):
+        fit_demand(folder, [aemo_file(tmp_path, "2021-01", 30)])
+    np.testing.assert_array_equal(read_case(folder).profiles, before)

@@ -74,6 +74,13 @@ def test_a_copy_stands_alone_and_reads_as_the_original(tmp_path, case):
         copy_case(case, tmp_path / "mine")
 
 
+def test_a_case_may_borrow_from_one_that_borrows(tmp_path):
+    original = read_case("victoria-2025")
+    text = original.paths["case"].read_text("utf-8")
+    (tmp_path / "case.toml").write_text(re.sub("tables_from.*", 'tables_from = "victoria-2025"', text), "utf-8")
+    assert read_case(tmp_path).paths == {**original.paths, "case": tmp_path / "case.toml"}
+
+
 def test_a_table_may_be_a_workbook_with_notes(folder):
     expected = last_year(folder)
     pd.read_csv(folder / "fleet.csv").assign(note="checked").to_excel(folder / "fleet.xlsx", index=False)

@@ -67,6 +67,8 @@ def write_profiles(folder: Path, shapes: pd.DataFrame, weights: pd.DataFrame) ->
 
 def replace_profile(paths: Mapping[str, Path], series: str, year: Floats) -> None:
     """Fit one series of a case anew, and keep the others."""
+    for path in (paths[name] for name in PROFILE_TABLES if paths[name].suffix != ".csv"):
+        raise InputError(f"{path} is a workbook, and the fit is written as CSV; save it as CSV, and remove it")
     tables = [
         pd.concat([new, old.drop(columns=old.filter(regex=f"^{series}_").columns)], axis=1)
         for old, new in zip(_read_both(paths), fit_profile(series, year), strict=True)

@@ -1,6 +1,5 @@
 """The market against its record."""
 
-import math
 import time
 from collections.abc import Collection, Mapping
 
@@ -8,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from waypost.cases.market.calendar import WINDOWS
-from waypost.cases.market.case import YEAR, Case
-from waypost.cases.market.columns import Number, read_columns
+from waypost.cases.market.case import Case
 from waypost.cases.market.model import Market
+from waypost.cases.market.tables import read_recorded
 from waypost.errors import InputError
 from waypost.model.spaces import Floats
 
@@ -22,10 +21,7 @@ def read_record(case: Case) -> pd.DataFrame:
     if "recorded" not in case.paths:
         columns = ", ".join(["year", *UNITS])
         raise InputError(f"{case.paths['case'].parent} has no recorded.csv; add one with the columns {columns}")
-    table, rows = read_columns(case.paths["recorded"], {"year": YEAR, **dict.fromkeys(UNITS, Number(blank=math.nan))})
-    if (twice := rows["year"].duplicated()).any():
-        table.fail(int(twice.argmax()), "this year is listed twice; keep one row")
-    return rows.set_index("year")
+    return read_recorded(case.paths["recorded"], list(UNITS))
 
 
 def as_recorded(run: Mapping[str, Floats]) -> dict[str, Floats]:

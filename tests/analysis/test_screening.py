@@ -6,7 +6,8 @@ import pytest
 
 import waypost as wp
 from waypost.analysis import batches
-from waypost.analysis.screening import Screen, fixing_cost
+from waypost.analysis.fixing import fixing_cost
+from waypost.analysis.screening import Screen
 from waypost.analysis.sensitivity import base_scenarios
 from waypost.simulation.method import Checkpoint
 from waypost.simulation.rules.plan import plans

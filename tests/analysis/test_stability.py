@@ -28,12 +28,14 @@ def test_the_rule_follows_the_textbook_standard_errors():
 
 
 def test_a_certain_model_needs_one_scenario():
-    assert stability(runner(lambda u, x: {"y": x + u}), vary=[]).facts["scenarios"] == 1
+    found = stability(runner(lambda u, x: {"y": x + u}), vary=[])
+    assert (found.facts["scenarios"], found.sentence) == (1, "The stability test chose 1 training scenario.")
 
 
 def test_a_measure_on_a_cliff_is_said_not_to_settle():
     facts = stability(runner(lambda u, x: {"y": u > 0.1}), 1, ["worst-decile"]).facts
     assert facts["scenarios"] == 1000 and not facts["settled"]
+    assert facts["sentence"].startswith("The stability test did not settle for y (worst-decile). It chose 1,000 ")
 
 
 def test_an_unknown_outcome_is_refused_before_any_work():

@@ -41,4 +41,4 @@ class Condition:
         return np.where(self.holds(values), 0.0, np.maximum(np.abs(values - self.limit), 1e-12))
 
     def __str__(self) -> str:
-        return f"{self.outcome} {self.comparison} {self.limit:g}"
+        return f"{self.outcome} {self.comparison} {self.limit:.15g}"

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from waypost.analysis import sensitivity
 from waypost.analysis.batches import Batches, followed_periods
-from waypost.analysis.fixing import Trial, fixing_cost
+from waypost.analysis.fixing import Trial
 from waypost.analysis.wording import Explained, listed, or_more
 from waypost.errors import InputError
 from waypost.files import limits
@@ -20,8 +20,6 @@ from waypost.simulation.rewards import pilot_plans
 from waypost.simulation.rules.plan import encode_plan, plans
 from waypost.simulation.runner import Progress, Runner
 from waypost.simulation.scenarios import Scenarios
-
-__all__ = ["Screen", "fixing_cost"]
 
 HELD_VALUES = 30_000_000
 """The most outputs in one sample of the design. About ten such arrays are in memory at once."""

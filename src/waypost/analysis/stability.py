@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from waypost.analysis.robustness import DEFAULT_MEASURE, Measure, MeasureLike, best_of
+from waypost.analysis.wording import Explained, counted, few
 from waypost.model.spaces import Floats
 from waypost.model.spec import Spec
-from waypost.simulation.method import Findings
 from waypost.simulation.rules.plan import plans
 from waypost.simulation.runner import Progress, Runner
 from waypost.simulation.scenarios import sample
@@ -19,8 +19,8 @@ PLANS, SCENARIOS, RESAMPLES = 10, 2000, 100
 COUNTS = (20, 30, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000)
 TOLERANCE, SETTLED_PLANS = 0.1, 8
 RULE = (
-    f"The fewest scenarios at which, for every outcome and measure, at least {SETTLED_PLANS} of {PLANS} random plans "
-    f"have a standard error of at most {TOLERANCE:.0%} of the outcome's spread. "
+    f"It looks for the fewest scenarios at which, for every outcome and measure, at least {SETTLED_PLANS} of {PLANS} "
+    f"random plans have a standard error of at most {TOLERANCE:.0%} of the outcome's spread. "
     "The very best and worst never settle, so their deciles stand in for them."
 )
 
@@ -31,11 +31,12 @@ def stability(
     measures: Sequence[MeasureLike | Mapping[str, MeasureLike]] = (),
     vary: Collection[str] | None = None,
     progress: Progress | None = None,
-) -> Findings:
+) -> Explained:
     """Run random plans in many training scenarios, and pick a number of scenarios by `RULE`.
 
     Each of `measures` is for all the objectives, or maps outcomes to measures; with none, the mean is tested. The table
-    `stability` has each measure over the first so many scenarios, and `needs` has what each one asks for.
+    `stability` has each measure over the first so many scenarios, and `needs` has what each one asks for. Where no
+    count is enough the largest is picked, `settled` is false, and the `sentence` says so.
     """
     spec, rng = runner.spec, np.random.default_rng([seed, *b"stability"])
     pairs = _pairs(spec, measures or ["mean"])
@@ -54,7 +55,18 @@ def stability(
     need = pd.DataFrame(needs, columns=["outcome", "measure", "scenarios", "settled"])
     table = pd.concat(curves, ignore_index=True)[["policy", "outcome", "measure", "scenarios", "value"]]
     facts = {"scenarios": int(need["scenarios"].max()), "settled": bool(need["settled"].all()), "rule": RULE}
-    return Findings(facts, {"stability": table, "needs": need})
+    return Explained(facts | {"sentence": _sentence(need)}, {"needs": need, "stability": table})
+
+
+def _sentence(need: pd.DataFrame) -> str:
+    count, unsettled = counted(int(need["scenarios"].max()), "training scenario"), need[~need["settled"]]
+    if unsettled.empty:
+        return f"The stability test chose {count}."
+    names = [f"{row['outcome']} ({row['measure']})" for row in unsettled.to_dict("records")]
+    return (
+        f"The stability test did not settle for {few(names)}. It chose {count}, the most that it tries, so a search "
+        "may favour plans that were lucky in them. Give train a larger count, or use a steadier measure such as mean."
+    )
 
 
 def _pairs(spec: Spec, measures: Sequence[MeasureLike | Mapping[str, MeasureLike]]) -> list[tuple[str, Measure]]:

@@ -37,10 +37,19 @@ def listed(words: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def few(words: Sequence[str], most: int = 4) -> str:
+    """`listed`, with a count in place of the words past `most` if they are several."""
+    return listed(words if len(words) <= most + 1 else [*words[:most], f"{len(words) - most} more"])
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def percent(share: float) -> str:
     """A whole percentage, unless that would pass for none or all."""
     for digits in range(6):
-        if share in (0, 1) or 0 < round(100 * share, digits) < 100:
+        if share == 0 or share >= 1 or 0 < round(100 * share, digits) < 100:
             break
     return f"{share:.{digits}%}"
 

@@ -22,14 +22,6 @@ from .model.spaces import Choice as Choice
 from .model.spaces import Integer as Integer
 from .model.spaces import Real as Real
 from .report import figures as figures
-from .report.discovery import plot_boxes as plot_boxes
-from .report.discovery import plot_failures as plot_failures
-from .report.discovery import plot_heat_maps as plot_heat_maps
-from .report.discovery import plot_peeling as plot_peeling
-from .report.metro import metro_map as metro_map
-from .report.sensitivity import plot_fixing as plot_fixing
-from .report.sensitivity import plot_indices as plot_indices
-from .report.sensitivity import plot_indices_over_time as plot_indices_over_time
 from .study.advice import advise as advise
 from .study.advice import example_history as example_history
 from .study.estimate import check as check

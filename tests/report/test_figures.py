@@ -13,8 +13,9 @@ from waypost.analysis.comparison import Estimate
 from waypost.report import evidence as module
 from waypost.report.evidence import Evidence, evidence
 from waypost.report.findings import findings, headline
+from waypost.report.plans import route_words
 from waypost.report.progress_figures import over_seeds
-from waypost.report.tables import robustness, route_words
+from waypost.report.tables import robustness
 
 
 def damage(results, height, which="test"):
@@ -99,6 +100,17 @@ def test_the_heat_map_shows_the_failing_outcome_over_the_rain(floods):
     assert np.nanmean(first.z, axis=0) == pytest.approx(3 * np.array(first.x), abs=0.4)
 
 
+def test_a_figure_is_the_same_from_results_their_folder_or_the_findings(floods):
+    for draw, stage in (wp.figures.indices, "screen"), (wp.figures.boxes, f"discover/{SCRIPT}"):
+        assert draw(floods).to_json() == draw(floods.folder).to_json() == draw(floods.findings(stage)).to_json()
+    assert wp.figures.robustness_table(floods.folder).equals(wp.figures.robustness_table(floods))
+
+
+def test_a_studys_heat_map_takes_other_axes(floods):
+    first = wp.figures.heat_maps(floods, y="rain").data[0]
+    assert np.nanmean(first.z, axis=1) == pytest.approx(3 * np.array(first.y), abs=0.4)
+
+
 def test_findings_give_gains_and_losses_in_units(floods):
     found = evidence(floods)
     runs = floods.runs(found.leader, policy=found.chosen[found.leader])
@@ -126,6 +138,11 @@ def test_routes_read_as_their_changes(floods):
         (lambda results: wp.figures.bands(results, ["damge"]), "damage"),
         (lambda results: wp.figures.trade_offs(results, ["cost"]), "two outcomes"),
         (lambda results: wp.figures.boxes(results, QUOTED), "discovery"),
+        (lambda results: wp.figures.bands(results.findings("screen")), "a study's results"),
+        (lambda results: wp.figures.boxes(results.findings("screen")), "wp.discover"),
+        (lambda results: wp.figures.indices(results.findings(f"discover/{SCRIPT}")), "wp.screen"),
+        (lambda results: wp.figures.heat_maps(results.findings(f"discover/{SCRIPT}")), "table of runs"),
+        (lambda results: wp.figures.heat_maps(results.runs("nothing"), x="rain"), "outcome, x and y"),
         (wp.figures.learning_curves, "no agent that learns"),
     ],
 )
@@ -155,6 +172,17 @@ def test_the_stability_plot_has_each_plans_curve_and_the_count_chosen(tmp_path):
     assert lines.y[lines.x == 2000] == pytest.approx([0.5] * 10, abs=0.01)
     assert chosen.x[0] == len(results.scenarios("train"))
     assert f"The stability test chose {chosen.x[0]} training" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_stability_test_that_did_not_settle_is_among_the_findings(tmp_path):
+    spaces = {"uncertainties": {"u": wp.Real(0, 1)}, "levers": {"x": wp.Choice(["a", "b"])}}
+    model = wp.from_function(lambda u, x: {"y": u > 0.1}, **spaces, outcomes={"y": wp.Maximize()})
+    methods = {"plans": {"use": "exhaustive", "robustness": "worst-decile"}}
+    study = {"model": model, "methods": methods, "scenarios": {"train": "auto", "validation": 20, "test": 20}}
+    results = wp.run(study, tmp_path, quiet=True, workers=1)
+    opening, rest = (tmp_path / "report.html").read_text("utf-8").split("</section>", 1)
+    assert all("did not settle for y (worst-decile)" in part for part in (opening, rest))
+    assert wp.figures.stability(results).layout.annotations[0].text == "y: worst-decile (not settled)"
 
 
 def test_the_headline_owns_up_when_the_test_favours_another_method(floods):

@@ -30,14 +30,14 @@ def texts(figure):
 def test_the_main_map_is_the_one_followed_and_users_text_stays_text(results):
     maps = metro_maps(results)
     assert list(maps) == ["map", "plans", "plans-full"]
-    assert wp.metro_map(results.folder).svg == maps["map"].svg
+    assert wp.figures.metro_map(results.folder).svg == maps["map"].svg
     tags = {each.tag.partition("}")[2] for each in ElementTree.fromstring(maps["map"].svg).iter()}
     assert tags <= {"svg", "g", "rect", "path", "circle", "text", "title"}
     assert {"A & B", NAMES[0], NAMES[1], "<b>"} <= set(texts(maps["map"]))
 
 
 def test_the_map_shows_the_scores_the_loss_the_agent_and_the_tipping_points(results):
-    shown = texts(wp.metro_map(results))
+    shown = texts(wp.figures.metro_map(results))
     means = results.means().loc["map", "safety"]
     assert all(
         any(each == f"{mean:.{len(each.partition('.')[2])}f}" for each in shown if "." in each) for mean in means
@@ -50,15 +50,15 @@ def test_the_map_shows_the_scores_the_loss_the_agent_and_the_tipping_points(resu
 
 def test_a_front_is_thinned_unless_all_is_asked_for(results):
     count = len(results.solution("plans").policy)
-    assert f"2 of the front's {count} pathways" in " ".join(texts(wp.metro_map(results, "plans", pathways=2)))
-    whole = texts(wp.metro_map(results, "plans", full=True, scores="below"))
+    assert f"2 of the front's {count} pathways" in " ".join(texts(wp.figures.metro_map(results, "plans", pathways=2)))
+    whole = texts(wp.figures.metro_map(results, "plans", full=True, scores="below"))
     assert all(whole.count(str(number)) >= 2 for number in range(1, count + 1))
 
 
 def test_saving_and_mistakes(results, tmp_path):
-    figure = wp.metro_map(results)
+    figure = wp.figures.metro_map(results)
     assert figure.save(tmp_path / "map.svg").read_text("utf-8") == figure._repr_svg_()
     with pytest.raises(wp.InputError, match=r"end the name with \.svg"):
         figure.save(tmp_path / "map.png")
     with pytest.raises(wp.InputError, match="only plans"):
-        wp.metro_map(results, "<b>")
+        wp.figures.metro_map(results, "<b>")

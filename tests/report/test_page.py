@@ -51,7 +51,7 @@ def test_a_full_study_has_every_section_and_says_how_it_was_tested(floods):
     assert floods.findings("fixing").facts["sentence"] in sections["sensitivity"]
     assert "Borg's operators" in sections["convergence"]
     assert "Learning" not in sections["convergence"]
-    assert (floods.folder / "maps" / "plans.svg").read_text("utf-8") == wp.metro_map(floods).svg
+    assert (floods.folder / "maps" / "plans.svg").read_text("utf-8") == wp.figures.metro_map(floods).svg
 
 
 def test_users_words_stay_words_and_nothing_points_outside(floods):

@@ -20,14 +20,14 @@ def found():
 
 
 def test_the_strongest_comes_first_and_a_constant_outcome_is_left_out(found):
-    total, _ = wp.plot_indices(found).data
+    total, _ = wp.figures.indices(found).data
     assert dict(zip(total.y, total.x, strict=True)) == pytest.approx({"&lt;b&gt;large": 0.9, "small": 0.1}, abs=0.02)
-    assert list(wp.plot_indices_over_time(found).data[0].y) == pytest.approx([0.9, 0.9], abs=0.02)
-    assert list(wp.plot_fixing(found).data[0].y) == pytest.approx([0, 0.9**0.5, 1], abs=0.02)
+    assert list(wp.figures.indices_over_time(found).data[0].y) == pytest.approx([0.9, 0.9], abs=0.02)
+    assert list(wp.figures.fixing(found).data[0].y) == pytest.approx([0, 0.9**0.5, 1], abs=0.02)
 
 
-@pytest.mark.parametrize("plot", ["plot_indices", "plot_indices_over_time", "plot_fixing"])
+@pytest.mark.parametrize("plot", ["indices", "indices_over_time", "fixing"])
 def test_users_words_stay_text(found, plot):
-    drawn = repr(json.loads(getattr(wp, plot)(found).to_json()))
+    drawn = repr(json.loads(getattr(wp.figures, plot)(found).to_json()))
     assert "<b>" not in drawn
     assert "<i>" not in drawn

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waypost.analysis.wording import listed, percent
+from waypost.analysis.wording import counted, few, listed, percent
 from waypost.files.folder import slug
 from waypost.files.spelling import readable
 from waypost.report.evidence import Evidence
+from waypost.report.plans import plan_words
 from waypost.report.recipe import value_text
-from waypost.report.tables import plan_words
 from waypost.simulation.method import Findings
 from waypost.study.results import Results
 
@@ -32,10 +32,6 @@ def _hindsight_sentence(results: Results, row: dict[Any, Any], quoted: str = "{}
         return f"{start}. There is no hindsight gain to capture: that pathway is best in every test future."
     interval = f"95% interval {row['share_low']:.0%} to {row['share_high']:.0%}, {row['scenarios']:,} test futures"
     return f"{start}: {row['share']:.0%} of the hindsight gain ({interval})."
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def discoveries(results: Results) -> dict[str, Findings]:
@@ -76,16 +72,12 @@ def headline(found: Evidence) -> str:
         return f"{counted(len(found.validation), 'policy', 'policies')} ran in {futures}."
     sentences = [f"{leader} was chosen as the best of {len(found.validation):,} policies."]
     gains, losses = ([name for name in found.lead if _verdict(found, name) == side] for side in (1, -1))
-    sides = [f"{word} on {_few(names)}" for word, names in (("better", gains), ("worse", losses)) if names]
+    sides = [f"{word} on {few(names)}" for word, names in (("better", gains), ("worse", losses)) if names]
     if sides:
         sentences.append(f"Against {_who(found, found.baseline)}, in {futures}, it does {', but '.join(sides)}.")
     if ahead := sum(each.low > 0 for each in found.behind.values()):
         sentences.append(f"The choice is in doubt: {counted(ahead, 'other method')} scored higher in the test.")
     return " ".join(sentences)
-
-
-def _few(names: list[str]) -> str:
-    return listed(names if len(names) <= MOST + 1 else [*names[:MOST], f"{len(names) - MOST} more"])
 
 
 def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
@@ -101,9 +93,9 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
         yield f"Under {_who(found, leader)}, {name} averages {mean}."
     others = {_who(found, method): each for method, each in found.behind.items() if method != leader and found.weights}
     if ahead := [name for name, each in others.items() if each.low > 0]:
-        yield f"It was chosen on the validation futures; in the test, {_few(ahead)} scored higher."
+        yield f"It was chosen on the validation futures; in the test, {few(ahead)} scored higher."
     if level := [name for name, each in others.items() if each.low <= 0 <= each.high]:
-        yield f"The test cannot tell its score from that of {_few(level)}."
+        yield f"The test cannot tell its score from that of {few(level)}."
     rows = [row for row in hindsight.to_dict("records") if row["policy"] == found.chosen[row["method"]]]
     for row in sorted(rows, key=lambda row: row["method"] != leader)[:1]:
         verdict = (
@@ -174,7 +166,7 @@ def _watch(found: Evidence) -> Iterator[str]:
             tips = table[table["tipped"] >= 0.5].sort_values("median_steps", kind="stable")
             if len(tips):
                 when = [f"{action} in {date}" for action, date in zip(tips["action"], tips["median"], strict=True)]
-                yield f"Held alone, actions typically stop meeting {solution.facts['limits_text']}: {_few(when)}."
+                yield f"Held alone, actions typically stop meeting {solution.facts['limits_text']}: {few(when)}."
     if "screen" in results.stages:
         ranking = results.findings("screen").tables["ranking"].query("score > 0 and kept").head(MOST - 1)
         drivers = [f"{row['uncertainty']} (for {row['outcome']})" for row in ranking.to_dict("records")]
@@ -194,7 +186,7 @@ def findings(found: Evidence, hindsight: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def caveats(found: Evidence) -> Iterator[str]:
-    """How the policies were chosen, and where the test was not the same for all or not like the training."""
+    """How the policies were chosen, and where the training or the test gives less ground than it may seem to."""
     results, study = found.results, found.results.study
     if found.weights and len(found.validation) > 1:
         terms = [f"{'−' if weight < 0 else '+'} {abs(weight):.3g}×{name}" for name, weight in found.weights.items()]
@@ -215,6 +207,8 @@ def caveats(found: Evidence) -> Iterator[str]:
         )
     elif isinstance(asked := study["scenarios"]["test"], int) and most < asked:
         yield f"The policies ran in only the first {most:,} of the {asked:,} test futures."
+    if "stability" in results.stages and not (facts := results.findings("stability").facts)["settled"]:
+        yield facts["sentence"]
     if options := study["training_options"]:
         changed = listed([f"{name} = {value_text(value)}" for name, value in options.items()])
         yield f"Search, learning and validation ran the model with {changed}. The test did not."

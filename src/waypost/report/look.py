@@ -1,4 +1,4 @@
-"""How the report's Plotly figures look."""
+"""How methods and outcomes appear in a study's figures."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,8 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from waypost.model.spec import Spec
-from waypost.report.panels import COLOURS, MUTED, panels, text
-from waypost.report.svg import FONT, INK, SOFT
+from waypost.report.panels import COLOURS, MUTED, panels, text, with_unit
 from waypost.study.results import Results
 
 Trace = dict[str, Any]
@@ -17,28 +16,6 @@ PLAIN = {"fixed": (GREY, "x", "dash"), "random": (MUTED, "cross", "dot")}
 HUES = (*(each for each in COLOURS if each != GREY), "#332288")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star", "hexagram", "bowtie")
 DASHES = ("dashdot", "longdash", "dot", "longdashdot", "dash")
-_AXIS = {
-    "gridcolor": "#e8ebef",
-    "zerolinecolor": "#c3c9d1",
-    "zerolinewidth": 1,
-    "automargin": True,
-    "ticklabelstandoff": 4,
-    "exponentformat": "SI",
-    "tickfont": {"size": 11, "color": SOFT},
-    "title": {"font": {"size": 12, "color": SOFT}, "standoff": 6},
-}
-TEMPLATE = {
-    "layout": {
-        "font": {"family": FONT, "size": 12, "color": INK},
-        "colorway": COLOURS,
-        "paper_bgcolor": "white",
-        "plot_bgcolor": "white",
-        "hovermode": "closest",
-        "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
-    }
-}
 
 
 def style(results: Results, method: str) -> tuple[str, str, str]:
@@ -57,8 +34,7 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def titled(spec: Spec, outcome: str) -> str:
-    unit = spec.outcomes[outcome].unit
-    return f"{outcome} ({unit})" if unit else outcome
+    return with_unit(outcome, spec.outcomes[outcome].unit)
 
 
 def better(spec: Spec, outcome: str) -> str:
@@ -94,5 +70,4 @@ def figure(
     for side, axes in (("x", x), ("y", y)):
         for number, axis in enumerate(axes, 1):
             drawn.layout[f"{side}axis{number}"].update(axis)
-    drawn.layout.template = TEMPLATE
     return drawn

@@ -3,7 +3,6 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from waypost.errors import InputError, unknown
 from waypost.pathways.thinning import Front
 from waypost.report.metro_lines import Network, station, tipping_mark
 from waypost.report.scorecard import scorecard
+from waypost.report.sources import Study, results_of
 from waypost.report.svg import INK, SOFT, Drawing, Figure, text_width
 from waypost.simulation.graph import Graph
 from waypost.study.results import Results
@@ -32,7 +32,7 @@ def metro_maps(results: Results) -> dict[str, Figure]:
 
 
 def metro_map(
-    results: Results | str | Path,
+    source: Study,
     method: str | None = None,
     *,
     pathways: int = PATHWAYS,
@@ -44,7 +44,7 @@ def metro_map(
 
     A front is thinned to `pathways` unless `full`. A map whose lines rejoin is drawn whole, and only its scorecard is.
     """
-    results = results if isinstance(results, Results) else Results(results)
+    results = results_of(source)
     if not isinstance(pathways, int) or pathways < 1:
         raise InputError(f"pathways is {pathways!r}; give a whole number, 1 or more")
     if scores not in ("beside", "below"):

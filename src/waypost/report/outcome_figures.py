@@ -9,17 +9,18 @@ import plotly.graph_objects as go
 
 from waypost.errors import InputError
 from waypost.report.evidence import Evidence, evidence
-from waypost.report.look import GREY, TEMPLATE, Trace, band, better, faded, figure, keyed, style, titled
-from waypost.report.panels import COLOURS, text
+from waypost.report.look import GREY, Trace, band, better, faded, figure, keyed, style, titled
+from waypost.report.panels import COLOURS, TEMPLATE, text
+from waypost.report.sources import Study, results_of
 from waypost.report.svg import shortened
-from waypost.study.results import Results
 
 PAIRS, BARS = 6, 5
 """The most pairs of objectives that are drawn, and the most policies of a method that get bars."""
 
 
-def parallel_coordinates(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
+def parallel_coordinates(source: Study, outcomes: Sequence[str] | None = None) -> go.Figure:
     """Every policy's test means, best at the top. Drag along an axis to brush. Plotly draws this one with WebGL."""
+    results = results_of(source)
     found = evidence(results, outcomes)
     means = results.means()
     codes = [found.methods.index(method) for method, _ in means.index]
@@ -33,11 +34,12 @@ def parallel_coordinates(results: Results, outcomes: Sequence[str] | None = None
     return go.Figure(go.Parcoords(dimensions=axes, line=line), {"template": TEMPLATE})
 
 
-def trade_offs(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
+def trade_offs(source: Study, outcomes: Sequence[str] | None = None) -> go.Figure:
     """Each policy's test medians in pairs of outcomes, with bars across the middle half of the futures.
 
     Of many outcomes, the pairs that conflict most are drawn. Of many policies, an even spread has bars.
     """
+    results = results_of(source)
     found = evidence(results, outcomes)
     if len(found.outcomes) < 2:
         raise InputError("a trade-off takes two outcomes; name two or more")
@@ -88,8 +90,9 @@ def _by_method(
     return figure(titles, row * len(methods) + 16, traces, x, [rows_axis] * len(x), shared_yaxes=True)
 
 
-def distributions(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
+def distributions(source: Study, outcomes: Sequence[str] | None = None) -> go.Figure:
     """Each representative's density over the test futures, above its box plot with whiskers at 5% and 95%."""
+    results = results_of(source)
     found = evidence(results, outcomes)
 
     def draw(method: str, name: str, height: int) -> list[Trace]:
@@ -121,8 +124,9 @@ def _interval(middle: float, low: float, high: float, height: float, colour: str
     }
 
 
-def differences(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
+def differences(source: Study, outcomes: Sequence[str] | None = None) -> go.Figure:
     """Each representative less the baseline in the same test futures: the mean, with its 95% confidence interval."""
+    results = results_of(source)
     found = evidence(results, outcomes)
     if len(found.methods) < 2:
         raise InputError("there is one method, so nothing to compare it with; add another to the study")
@@ -134,8 +138,9 @@ def differences(results: Results, outcomes: Sequence[str] | None = None) -> go.F
     return drawn.update_xaxes(rangemode="tozero", zerolinecolor=GREY).update_traces(cliponaxis=False)
 
 
-def training_against_test(results: Results, outcomes: Sequence[str] | None = None) -> go.Figure:
+def training_against_test(source: Study, outcomes: Sequence[str] | None = None) -> go.Figure:
     """Each representative's median, and 10th to 90th percentile, in the training futures and in the test futures."""
+    results = results_of(source)
     found, table = evidence(results, outcomes), results.summary
     table = table[table["policy"] == table["method"].map(found.chosen)]
     rows: dict[Any, Any] = table.set_index(["method", "outcome", "set"]).to_dict("index")
@@ -151,11 +156,12 @@ def training_against_test(results: Results, outcomes: Sequence[str] | None = Non
     return _by_method(found, found.methods, 34, draw)
 
 
-def bands(results: Results, outcomes: Sequence[str] | None = None, shown: Sequence[str] | None = None) -> go.Figure:
+def bands(source: Study, outcomes: Sequence[str] | None = None, shown: Sequence[str] | None = None) -> go.Figure:
     """Each representative's median in each period, in a band from the 10th to the 90th percentile.
 
     Methods outside `shown` wait in the legend. Of more than three, it is by default the leader and the baseline.
     """
+    results = results_of(source)
     found = evidence(results, outcomes)
     if shown is None:
         shown = found.methods if len(found.methods) <= 3 else [found.leader, found.baseline]

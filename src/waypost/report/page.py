@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
+from waypost.analysis.wording import counted
 from waypost.errors import InputError
 from waypost.files.folder import slug
 from waypost.files.write import write_text
@@ -19,6 +20,7 @@ from waypost.report import figures, findings, tables
 from waypost.report.evidence import Evidence, evidence
 from waypost.report.look import style
 from waypost.report.metro import metro_maps
+from waypost.report.plans import plan_words
 from waypost.report.recipe import study_file
 from waypost.study.results import Results
 
@@ -46,7 +48,7 @@ def write_report(results: Results) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"slug": slug, "counted": findings.counted, "named": _named}
+    jinja.filters |= {"slug": slug, "counted": counted, "named": _named}
     page = jinja.get_template("page.html").render(
         results=results,
         found=found,
@@ -88,7 +90,7 @@ def _shortlist(found: Evidence) -> dict[str, Any] | None:
     plans = {
         (method, policy): words
         for method in found.methods
-        for policy, words in zip(results.solution(method).policy.names, tables.plan_words(results, method), strict=True)
+        for policy, words in zip(results.solution(method).policy.names, plan_words(results, method), strict=True)
     }
     return {
         "axes": [{"name": name, "unit": results.spec.outcomes[name].unit, "sign": found.signs[name]} for name in names],

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 from waypost.errors import InputError
 from waypost.report.look import GREY, Trace, band, figure, keyed, style
 from waypost.report.panels import COLOURS
+from waypost.report.sources import Study, results_of
 from waypost.study.results import Results
 
 POINTS, PANELS = 80, 12
@@ -34,8 +35,9 @@ def _with_band(curve: pd.DataFrame, x: str, y: str, colour: str) -> list[Trace]:
     return [band(seeds.index, seeds.min(axis=1), seeds.max(axis=1), colour)] * (seeds.shape[1] > 1) + [line]
 
 
-def learning_curves(results: Results) -> go.Figure:
+def learning_curves(source: Study) -> go.Figure:
     """Each agent's validation reward as it learned: the mean over seeds, in a band from the lowest to the highest."""
+    results = results_of(source)
     curves = _curves(results, "reward", "agent that learns")
     traces, x = [], []
     for method, curve in curves.items():
@@ -50,8 +52,9 @@ def learning_curves(results: Results) -> go.Figure:
     return figure(list(curves), 220, traces, x, y, horizontal_spacing=0.09)
 
 
-def search_progress(results: Results) -> go.Figure:
+def search_progress(source: Study) -> go.Figure:
     """Each search's ε-progress and hypervolume: the mean over seeds, in a band from the lowest to the highest."""
+    results = results_of(source)
     curves = _curves(results, "epsilon_progress", "evolutionary search")
     columns = {"epsilon_progress": "ε-progress", "hypervolume": "hypervolume"}
     pairs = [(method, column) for column in columns for method in curves]
@@ -60,9 +63,9 @@ def search_progress(results: Results) -> go.Figure:
     return figure(titles, 200, traces, [{"title": "evaluations"}] * len(pairs))
 
 
-def operator_shares(results: Results) -> go.Figure:
+def operator_shares(source: Study) -> go.Figure:
     """The share of its children that Borg gave to each operator, as a mean over seeds."""
-    curves = _curves(results, "share_", "search by Borg")
+    curves = _curves(results_of(source), "share_", "search by Borg")
     columns = list(dict.fromkeys(name for curve in curves.values() for name in curve.filter(regex="^share_")))
     traces = [
         [
@@ -79,13 +82,13 @@ def operator_shares(results: Results) -> go.Figure:
     return figure(list(curves), 200, traces, [{"title": "evaluations"}] * len(curves), [y] * len(curves))
 
 
-def stability(results: Results) -> go.Figure:
+def stability(source: Study) -> go.Figure:
     """Random plans' robustness over ever more scenarios, and the number chosen. The slowest to settle come first."""
-    findings = results.findings("stability")
+    findings = results_of(source).findings("stability")
     table, chosen = findings.tables["stability"], findings.facts["scenarios"]
-    needs = findings.tables["needs"].sort_values("scenarios", ascending=False, kind="stable").head(PANELS)
+    needs = findings.tables["needs"].sort_values(["settled", "scenarios"], ascending=[True, False]).head(PANELS)
     titles, traces = [], []
-    for outcome, measure in zip(needs["outcome"], needs["measure"], strict=True):
+    for outcome, measure, settled in zip(needs["outcome"], needs["measure"], needs["settled"], strict=True):
         rows = table[(table["outcome"] == outcome) & (table["measure"] == measure)]
         plans = rows.pivot_table("value", "scenarios", "policy")
         plans.loc[np.nan] = np.nan  # lifts the pen between plans
@@ -93,6 +96,6 @@ def stability(results: Results) -> go.Figure:
         lines |= {"mode": "lines", "line": {"color": COLOURS[0], "width": 1}} | keyed("a random plan")
         mark: Trace = {"x": [chosen] * 2, "y": [rows["value"].min(), rows["value"].max()], "mode": "lines"}
         mark |= {"line": {"color": GREY, "dash": "dot"}, "hoverinfo": "skip"} | keyed(f"{chosen:,} chosen")
-        titles.append(f"{outcome}: {measure}")
+        titles.append(f"{outcome}: {measure}" + " (not settled)" * (not settled))
         traces.append([lines, mark])
     return figure(titles, 180, traces, [{"title": "scenarios", "type": "log", "dtick": 1}] * len(titles))

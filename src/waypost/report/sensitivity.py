@@ -7,7 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from waypost.errors import InputError, unknown
+from waypost.report.evidence import OUTCOMES
 from waypost.report.panels import COLOURS, MUTED, panels, text
+from waypost.report.sources import Source, screening_of
 from waypost.simulation.method import Findings
 
 ROW = 22
@@ -16,18 +18,21 @@ ROW = 22
 
 def _varying(table: pd.DataFrame, findings: Findings, outcomes: Sequence[str] | None) -> list[str]:
     """The outcomes to draw: those asked for or else those that counted, less any that never vary."""
+    outcomes = [outcomes] if isinstance(outcomes, str) else outcomes
     for name in set(outcomes or ()) - set(table["outcome"]):
         raise unknown("outcome", name, table["outcome"].unique())
     varying = list(table.dropna(subset="total")["outcome"].unique())
-    return [name for name in outcomes or findings.facts["outcomes"] if name in varying] or varying
+    wanted = outcomes or findings.facts["outcomes"][:OUTCOMES]
+    return [name for name in wanted if name in varying] or varying[:OUTCOMES]
 
 
 def _strongest(table: pd.DataFrame, index: str, most: int) -> list[str]:
     return list(table.groupby("uncertainty", sort=False)[index].max().nlargest(most).index)
 
 
-def plot_indices(findings: Findings, outcomes: Sequence[str] | None = None, most: int = 16) -> go.Figure:
+def indices(source: Source, outcomes: Sequence[str] | None = None, most: int = 16) -> go.Figure:
     """The first-order and total indices of the `most` influential uncertainties, with their 95% bounds."""
+    findings = screening_of(source)
     table = findings.tables["sensitivity"]
     shown = _varying(table, findings, outcomes)
     order = _strongest(table[table["outcome"].isin(shown)], "total", most)
@@ -54,15 +59,16 @@ def plot_indices(findings: Findings, outcomes: Sequence[str] | None = None, most
     return figure.update_xaxes(range=[0, 1], tickformat=".0%", nticks=5).update_layout(bargap=0.2, barmode="group")
 
 
-def plot_indices_over_time(
-    findings: Findings, outcomes: Sequence[str] | None = None, index: str = "total", most: int = len(COLOURS)
+def indices_over_time(
+    source: Source, outcomes: Sequence[str] | None = None, index: str = "total", most: int = len(COLOURS)
 ) -> go.Figure:
     """The "total" or "first" index of the `most` influential uncertainties in each period."""
+    findings = screening_of(source)
     table = findings.tables["over_time"]
     if index not in ("total", "first"):
         raise unknown("index", index, ("total", "first"))
     if table.empty:
-        raise InputError("the model has one period, so there is nothing to draw over time; use plot_indices")
+        raise InputError("the model has one period, so there is nothing to draw over time; use figures.indices")
     shown = _varying(table, findings, outcomes)
     table = table[table["outcome"].isin(shown)]
     order = _strongest(table.groupby(["uncertainty", "outcome"])[index].mean().reset_index(), index, most)
@@ -84,8 +90,9 @@ def plot_indices_over_time(
     return figure.update_yaxes(range=[0, 1.02], tickformat=".0%").update_yaxes(title=f"{index} index", col=1)
 
 
-def plot_fixing(findings: Findings) -> go.Figure:
+def fixing(source: Source) -> go.Figure:
     """How each outcome's correlation with the full model grows as the ranked uncertainties are varied too."""
+    findings = screening_of(source)
     table, facts = findings.tables["fixing"], findings.facts
     figure, _ = panels([""], 300)
     for number, outcome in enumerate(facts["outcomes"]):

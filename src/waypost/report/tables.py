@@ -1,21 +1,21 @@
 """The report's tables."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress, groupby
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from waypost.analysis.comparison import Estimate
-from waypost.analysis.wording import listed, percent
+from waypost.analysis.wording import percent
 from waypost.files.folder import slug
 from waypost.files.spelling import readable
 from waypost.model.spaces import Choice, Space
-from waypost.model.spec import Spec
 from waypost.report.evidence import Evidence, evidence
 from waypost.report.look import better, style, titled
-from waypost.simulation.rules.plan import Plan
+from waypost.report.plans import route_words
+from waypost.report.sources import Study, results_of
 from waypost.study.results import Results
 
 ROUTES, COST_ROWS = 8, 12
@@ -64,46 +64,13 @@ def _ranked(found: Evidence, values: Sequence[float], sign: int) -> list[Cell]:
     return [Cell(each, best=counts and each == best) for each, counts in zip(texts, fair, strict=True)]
 
 
-def plus(value: float) -> str:
+def _signed(value: float) -> str:
     return ("+" if value > 0 else "") + readable(value)
 
 
-def _estimate(estimate: Estimate, show: Callable[[float], str] = plus) -> Cell:
+def _estimate(estimate: Estimate, show: Callable[[float], str] = _signed) -> Cell:
     value, low, high = estimate
     return Cell("–" if np.isnan(value) else show(value), "" if np.isnan(low) else f"{show(low)} to {show(high)}")
-
-
-def route_words(spec: Spec, route: Sequence[Any]) -> str:
-    """A sequence of actions as its changes: "wait, then dam from 2040"."""
-    changes = [
-        (spec.actions[int(action)], next(steps)[0]) for action, steps in groupby(enumerate(route), lambda x: x[1])
-    ]
-    if len(changes) == 1:
-        return f"{changes[0][0]} throughout"
-    dates = [f"step {date}" if date == str(t + 1) else date for t, date in enumerate(spec.dates)]
-    words = [action + f" from {dates[t]}" * (t > 0) for action, t in changes]
-    return ", then ".join(words[:8]) + f", and {len(words) - 8} more changes" * (len(words) > 8)
-
-
-def plan_words(results: Results, method: str) -> list[str]:
-    """What each of a method's policies does, where that fits on a line."""
-    policy, spec = results.solution(method).policy, results.spec
-    if not (isinstance(policy.rule, Plan) and spec.levers):
-        return [""] * len(policy)
-    if spec.actions:
-        return [route_words(spec, plan[:, 0].tolist()) for plan in policy.arrays["plan"]]
-
-    def lever(space: Space, codes: Any) -> str:
-        if isinstance(space, Choice):
-            return listed([space.labels[int(code)] for code in dict.fromkeys(codes)], "or")
-        return " to ".join(dict.fromkeys(map(readable, (codes.min(), codes.max()))))
-
-    levers = list(enumerate(spec.levers.items()))[:8]
-    more = ", …" * (len(levers) < len(spec.levers))
-    return [
-        ", ".join(f"{name} {lever(space, plan[:, i])}" for i, (name, space) in levers) + more
-        for plan in policy.arrays["plan"]
-    ]
 
 
 def glance(found: Evidence) -> Table:
@@ -119,9 +86,9 @@ def glance(found: Evidence) -> Table:
     return _table(["Method"], head, list(zip([_method(found, each) for each in found.methods], *columns, strict=True)))
 
 
-def robustness_table(results: Results, outcomes: Sequence[str] | None = None) -> pd.DataFrame:
+def robustness_table(source: Study, outcomes: Sequence[str] | None = None) -> pd.DataFrame:
     """The representatives' robustness in the test: a row for each outcome and method, a column for each measure."""
-    found = evidence(results, outcomes)
+    found = evidence(results_of(source), outcomes)
     index = pd.MultiIndex.from_product([found.outcomes, found.methods], names=["outcome", "method"])
     return pd.DataFrame([found.profiles[method, name].measures for name, method in index], index)
 
@@ -181,7 +148,7 @@ def hindsight(found: Evidence, table: pd.DataFrame) -> Table:
             found.name(row["method"], row["policy"]),
             found.name(row["map"], row["best_pathway"]),
             _estimate(Estimate(row["gain"], row["gain_low"], row["gain_high"])),
-            plus(row["possible"]),
+            _signed(row["possible"]),
             _estimate(Estimate(row["share"], row["share_low"], row["share_high"]), "{:.0%}".format),
             f"{row['scenarios']:,}",
         ]

@@ -16,4 +16,4 @@ def plot_validation(comparison: pd.DataFrame) -> go.Figure:
         for column, (mode, colour) in styles.items():
             legend = {"name": column, "legendgroup": column, "showlegend": number == 0}
             figure.add_scatter(x=rows["year"], y=rows[column], mode=mode, marker_color=colour, **legend, **place)
-    return figure.update_yaxes(rangemode="tozero").update_layout(template="plotly_white", hovermode="x")
+    return figure.update_yaxes(rangemode="tozero").update_layout(hovermode="x")

@@ -117,6 +117,7 @@ def test_a_table_may_be_a_workbook_with_notes(folder):
         ("case.toml", "[market]", "[market", "case.toml: Expected ']'"),
         ("case.toml", "annual_cpi", "anual_cpi", "case.toml: unknown uncertainty 'anual_cpi'"),
         ("case.toml", "learning_curve = {", "learning_curve = { high = 90,", "ranges.learning_curve: keep the range"),
+        ("case.toml", "objectives =", 'observed = ["bilt_mw"]\nobjectives =', "did you mean 'built_mw'"),
         ("case.toml", '"tariff"', '"tarif"', "unknown objective 'tarif'"),
     ],
 )

@@ -199,3 +199,15 @@ def test_the_projection_joins_history_without_a_jump(problem):
 def test_the_model_loads_without_numba():
     code = "import sys; from waypost.cases.market import Market; Market(); print('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
+
+
+def test_the_present_day_agent_sees_the_last_four_years_of_what_its_problem_lists():
+    present = runner("present", "compressed")
+    runs = present.run(
+        plans(encode_plan(present.spec, "target-95")[None]), sample(present.spec, 3, 1), ["observations", "series"]
+    )
+    seen = dict(zip(present.spec.observations, runs.observations[0, :, 1].T, strict=True))
+    assert len(seen) == 80
+    for name in ("built_mw", "imports_mwh", "policy_cost", "tariff"):
+        for age in range(4):
+            assert seen[f"{name}[{age}]"] == pytest.approx(runs.series[0, :, 3 - age, present.spec.position(name)])

@@ -108,14 +108,14 @@ BY_SOURCE = fields(TOTALS).index(SOURCES[0])
 
 REMEMBERED = """year emissions renewable_share tariff wholesale_price unmet_days primary_mwh secondary_mwh
     off_market_mwh unmet_mwh secondary_unmet_mwh secondary_unmet_days household_kwh rooftop_mwh coal_mwh hydro_mwh
-    wind_mwh gas_mwh solar_mwh battery_mwh households active_stations"""
-"""Marasco's 20 columns, then the two that Pei adds. The five after `year` are those that the rewards weigh."""
+    wind_mwh gas_mwh solar_mwh battery_mwh households active_stations built_mw imports_mwh policy_cost"""
+"""Marasco's 20 columns, the two that Pei adds, and others. The five after `year` are those that the rewards weigh."""
 MEMORY = _record(REMEMBERED, real=np.float32)
 REMEMBERED_COUNT, REWARDED, MAXIMISED = len(fields(MEMORY)), 5, 1
 INDICATORS = _record(
     REMEMBERED
-    + """ emissions_mt policy_cost carbon_revenue wholesale_price_nominal weighted_price_nominal tariff_nominal
-    local_emissions_mt other_mwh imports_mwh unserved_mwh charging_mwh spilled_mwh demand_mwh built_mw unmet_hours
+    + """ emissions_mt carbon_revenue wholesale_price_nominal weighted_price_nominal tariff_nominal
+    local_emissions_mt other_mwh unserved_mwh charging_mwh spilled_mwh demand_mwh unmet_hours
     unmet_peak_mw secondary_unmet_hours secondary_unmet_peak_mw price_reduction emission_reduction rf1 rf2 rf3"""
 )
 INDICATORS_COUNT, COMPARED = len(fields(INDICATORS)), 5

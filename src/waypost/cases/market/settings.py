@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from waypost.cases.market.records import MEMORY, fields
 from waypost.errors import InputError, at, unknown
 
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -72,9 +73,16 @@ class Problem(Section):
     actions: dict[str, Levers]
     lasting: bool = False
     observation: Literal["years", "mean"] = "years"
+    observed: list[str] | None = Field(None, min_length=1)
     objectives: list[str] = Field(min_length=1)
     uncertainties: list[str] | None = None
     ranges: dict[str, Range] = {}
+
+    @model_validator(mode="after")
+    def _observable(self) -> "Problem":
+        for name in set(self.observed or ()) - set(fields(MEMORY)):
+            raise unknown("observation", name, fields(MEMORY))
+        return self
 
 
 class Rules(Section):

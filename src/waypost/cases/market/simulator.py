@@ -15,7 +15,8 @@ from waypost.cases.market.uncertainties import multiplier_names
 from waypost.model.simulator import Array, Leaves, Simulator, World
 from waypost.model.spaces import Choice, Floats, Space
 
-OBSERVED_YEARS, OBSERVED_COLUMNS = 4, 20
+OBSERVED_YEARS = 4
+MARASCO_SEES, PEI_SEES = r.fields(r.MEMORY)[:20], r.fields(r.MEMORY)[1:22]
 ENGINE_OPTIONS = {"rooftop_pv": r.SECTORS, "semi_scheduled_market": r.MARKETS, "non_scheduled_market": r.MARKETS}
 
 
@@ -27,9 +28,10 @@ class MarketSimulator(Simulator):
     def __init__(self, market: Market) -> None:
         case, options = market.case, market.options
         self._mean = market.problem.observation == "mean"
-        columns = r.fields(r.MEMORY)
-        by_year = [f"{name}[{age}]" for age in range(OBSERVED_YEARS) for name in columns[:OBSERVED_COLUMNS]]
-        self.spec = market.declared(columns[1:] if self._mean else by_year)
+        columns = list(dict.fromkeys(market.problem.observed or (PEI_SEES if self._mean else MARASCO_SEES)))
+        self._observed = [r.fields(r.MEMORY).index(name) for name in columns]
+        by_year = [f"{name}[{age}]" for age in range(OBSERVED_YEARS) for name in columns]
+        self.spec = market.declared(columns if self._mean else by_year)
         self._reported = [r.fields(r.INDICATORS).index(name) for name in self.spec.outcomes]
 
         rollout = int(market.spaces["rollout_period"].bounds()[1])
@@ -137,5 +139,5 @@ class MarketSimulator(Simulator):
     def observe(self, state: Leaves) -> Array:
         memory = self._memory(state[0])
         if self._mean:
-            return memory[..., 1:].sum(axis=-2, dtype=float) / (memory[..., :1] > 0).sum(axis=-2)
-        return memory[..., :OBSERVED_YEARS, :OBSERVED_COLUMNS].reshape(*memory.shape[:-2], -1).astype(float)
+            return memory[..., self._observed].sum(axis=-2, dtype=float) / (memory[..., :1] > 0).sum(axis=-2)
+        return memory[..., :OBSERVED_YEARS, self._observed].reshape(*memory.shape[:-2], -1).astype(float)

@@ -15,6 +15,8 @@ AMOUNT, POSITIVE, FRACTION = Number(0), Number(0, above=True), Number(0, 1)
 SHARE, YEAR = Number(0, 1, above=True), Number(1900, 2200, whole=True)
 LATER = Number(0, blank=math.nan)
 """A column whose record may end before its table does."""
+MOST_EMISSIONS = 5
+"""t/MWh: far above any real plant's, and far below a figure in kilograms."""
 
 
 def _refuse(table: Table, bad: "pd.Series[bool]", cause: str) -> None:
@@ -26,7 +28,7 @@ def read_technologies(path: Path) -> pd.DataFrame:
     columns: Columns = {"technology": Word(), "source": Word(r.SOURCES), "group": Word(blank="")}
     columns |= {"base_price": AMOUNT, "gas_gj_per_mwh": Number(0, blank=0), "lower_factor": FRACTION}
     columns |= {"upper_factor": SHARE, "availability": SHARE, "best_availability": Number(0, 1, blank=1)}
-    columns |= {"improvement_weight": Number(0, blank=0), "emission_factor": AMOUNT}
+    columns |= {"improvement_weight": Number(0, blank=0), "emission_factor": Number(0, MOST_EMISSIONS)}
     table, rows = read_columns(path, columns)
     _refuse(table, rows["technology"].duplicated(), "this technology is listed twice; keep one row")
     _refuse(table, rows["lower_factor"] > rows["upper_factor"], "lower_factor is above upper_factor; swap them")
@@ -39,7 +41,11 @@ def read_technologies(path: Path) -> pd.DataFrame:
 def read_fleet(path: Path, technology: Word, technologies: pd.DataFrame) -> pd.DataFrame:
     columns: Columns = {"name": Word(), "technology": technology, "capacity_mw": POSITIVE}
     columns |= {"dispatch_class": Word(r.CLASSES), "status": Word(r.STATUSES), "opens": When()}
-    columns |= {"closes": When(blank=12 * 10_000), "emission_factor": LATER, "storage_mwh": Number(0, blank=0)}
+    columns |= {
+        "closes": When(blank=12 * 10_000),
+        "emission_factor": Number(0, MOST_EMISSIONS, blank=math.nan),
+        "storage_mwh": Number(0, blank=0),
+    }
     table, rows = read_columns(path, columns)
     kinds = technologies.iloc[rows["technology"]].reset_index(drop=True)
     stores = kinds["source"] == r.BATTERY

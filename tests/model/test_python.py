@@ -115,6 +115,7 @@ def test_a_harmless_count_on_self_is_no_error():
         (lambda scenario: {"cost": [1, 2], "supply": 1}, r"returned \[1, 2\] for 'cost'"),
         (lambda scenario: {"cost": 1}, "did not return the declared outcome 'supply'"),
         (lambda scenario: scenario.update(inflow=0), "raised AttributeError"),
+        (lambda scenario: next(iter(())), "raised StopIteration"),
         (lambda scenario: time.sleep(3), "no answer within the limit of 0.5 s"),
     ],
 )

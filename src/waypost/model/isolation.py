@@ -6,7 +6,7 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -104,7 +104,7 @@ class Noise:
         self._others = _sources(model)
         self.seeded: list[Source] = []
 
-    def seek(self, key: list[int], draw: int) -> None:
+    def seek(self, key: Sequence[int], draw: int) -> None:
         self._state["state"] = {"counter": (0, 0, 0, draw), "key": key}
         for source in self.seeded:
             seed = [*key, draw, self._others.index(source)]

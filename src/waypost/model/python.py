@@ -1,9 +1,9 @@
 """The batched simulator of a plain-Python model: a loop over the grid."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
+from functools import partial
 from operator import itemgetter
 from types import MappingProxyType
 from typing import Any
@@ -22,6 +22,7 @@ from waypost.model.spec import ACTION
 
 # The global generators and the model object are shared by all the threads of a process.
 _ONE_AT_A_TIME = threading.RLock()
+Each = Callable[[Callable[..., Any], Sequence[Any]], list[Any]]
 
 
 class Unusable(Exception):
@@ -32,12 +33,13 @@ def _objects(values: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
-def _dicts(spaces: Mapping[str, Space], codes: Floats) -> list[dict[str, Any]]:
+def by_name(spaces: Mapping[str, Space], codes: Floats) -> list[dict[str, Any]]:
     columns = [space.values(column) for space, column in zip(spaces.values(), codes.T, strict=True)]
-    return [
-        dict(zip(spaces, row, strict=True))
-        for row in (zip(*columns, strict=True) if spaces else repeat((), len(codes)))
-    ]
+    rows: list[dict[str, Any]] = [{} for _ in range(len(codes))]
+    for name, column in zip(spaces, columns, strict=True):  # twice as quick as making each row from its own pairs
+        for row, value in zip(rows, column, strict=True):
+            row[name] = value
+    return rows
 
 
 def _cause(error: BaseException) -> str:
@@ -56,7 +58,7 @@ class PythonSimulator(Simulator):
             nominal = [[space.encode(space.nominal) for space in self.spec.uncertainties.values()]]
             try:
                 (first,) = self.reset(World(self.prepare(np.array(nominal)), np.zeros((1, 2), np.uint32)))
-                (shapes,) = self._each(self._shapes, zip(first), 1)
+                (shapes,) = self._each(self._shapes, [first], 1)
             except RunError as error:
                 raise ModelError(f"{model.name} {error.cause} at the start of the nominal scenario") from error
             self.spec = replace(self.spec, observations=observation_names(shapes))
@@ -64,18 +66,21 @@ class PythonSimulator(Simulator):
     def _each(
         self,
         call: Callable[..., Any],
-        arguments: Iterable[tuple[Any, ...]],
+        columns: Sequence[Any],
         width: int,
         lanes: Array | None = None,
         t: int | None = None,
     ) -> list[Any]:
-        """Call the model once for each of the `lanes` of a flattened grid that is `width` scenarios wide."""
-        calls = list(arguments)
+        """Call the model once for each of the `lanes` of a flattened grid that is `width` scenarios wide.
+
+        `columns` hold the arguments.
+        """
         results: list[Any] = []
 
         def work() -> None:
-            for each in calls:
-                results.append(call(*each))
+            results.extend(map(call, *columns))  # which keeps the results before an error
+            if len(results) < len(columns[0]):
+                raise StopIteration  # the model did, and `map` took it for the end
 
         with _ONE_AT_A_TIME, self._noise.watching() as used:
             try:
@@ -88,7 +93,7 @@ class PythonSimulator(Simulator):
         if t is None:
             # Another thread may have been the one to draw, as a Dask worker's do. Only the results can tell.
             with _ONE_AT_A_TIME, self._noise.watching():
-                first, second = (cloudpickle.dumps([call(*each) for each in calls]) for _ in range(2))
+                first, second = (cloudpickle.dumps(list(map(call, *columns))) for _ in range(2))
             if first == second:
                 return results
             cause = "drew random numbers outside reset and step; draw them there, and keep them in the state"
@@ -96,12 +101,12 @@ class PythonSimulator(Simulator):
         if not (unseeded := [source for source in used if source not in self._noise.seeded]):
             return results
         self._noise.seeded += unseeded
-        return self._each(call, calls, width, lanes, t)
+        return self._each(call, columns, width, lanes, t)
 
     def prepare(self, codes: Array) -> Leaves:
-        scenarios: list[Any] = _dicts(self.spec.uncertainties, codes)
+        scenarios: list[Any] = by_name(self.spec.uncertainties, codes)
         if self.model.defines("prepare"):
-            scenarios = self._each(self.model.prepare, zip(scenarios), len(codes))
+            scenarios = self._each(self.model.prepare, [scenarios], len(codes))
         # Every policy shares a scenario, so none may write to it.
         return (_objects([MappingProxyType(each) if type(each) is dict else each for each in scenarios]),)
 
@@ -112,37 +117,38 @@ class PythonSimulator(Simulator):
 
         if not self.model.defines("reset"):
             return (np.full(len(world.keys), None),)
-        calls = zip(world.constants[0], world.keys.tolist(), strict=True)
-        return (_objects(self._each(one, calls, len(world.keys), t=0)),)
+        return (_objects(self._each(one, [world.constants[0], world.keys.tolist()], len(world.keys), t=0)),)
 
     def step(self, world: World, state: Leaves, action: Array, t: Array, live: Array) -> tuple[Leaves, Sequence[Array]]:
-        t = int(t)
-        names, periods = list(self.spec.outcomes), len(self.spec.periods[t])
-        seek, rng, step, pick = self._noise.seek, self._noise.rng, self.model.step, itemgetter(*names)
-        finer, takes_rng, seeded = self.model.periods is not None, self.model.takes_rng, self._noise.seeded
+        t, width, lanes = int(t), live.shape[1], np.flatnonzero(live)
+        shape, states = (len(self.spec.periods[t]), len(self.spec.outcomes)), state[0].flatten()
+        codes, places = action.reshape(live.size, len(self.spec.levers))[lanes], lanes % width
+        each = partial(self._each, width=width, lanes=lanes, t=t)
+        states[lanes], rows = self._stepped(
+            each, states[lanes], codes, World((world.constants[0][places],), world.keys[places]), t
+        )
+        values = np.zeros((live.size, *shape))
+        values[lanes] = self._numbers(rows, shape, lanes, width, t)
+        return (states.reshape(live.shape),), list(values.reshape(*live.shape, *shape).transpose(3, 0, 1, 2))
+
+    def _stepped(self, each: Each, states: Array, codes: Floats, world: World, t: int) -> tuple[Array, list[Any]]:
+        """The next states of n runs, and their outcomes in the declared order."""
+        seek, rng, step, pick = self._noise.seek, self._noise.rng, self.model.step, itemgetter(*self.spec.outcomes)
+        finer = self.model.periods is not None
 
         def one(state: Any, action: Any, scenario: Any, key: list[int]) -> tuple[Any, Any]:
-            if takes_rng or seeded:
-                seek(key, t + 1)
+            seek(key, t + 1)
             returned = step(copied(state), action, scenario, rng)
             try:
                 after, outcomes = returned
-                return after, [pick(each) for each in outcomes] if finer else pick(outcomes)
+                return after, [pick(period) for period in outcomes] if finer else pick(outcomes)
             except (KeyError, TypeError, ValueError, IndexError):
                 raise Unusable(self._mismatch(returned)) from None
 
-        width, lanes = live.shape[1], np.flatnonzero(live)
-        states = state[0].flatten()
-        codes = action.reshape(live.size, len(self.spec.levers))[lanes]
-        single = list(self.spec.levers) == [ACTION]
-        actions = self.spec.levers[ACTION].values(codes[:, 0]) if single else _dicts(self.spec.levers, codes)
-        places = lanes % width
-        calls = zip(states[lanes], actions, world.constants[0][places], world.keys[places].tolist(), strict=True)
-        results = self._each(one, calls, width, lanes, t)
-        states[lanes] = _objects([after for after, _ in results])
-        values = np.zeros((live.size, periods, len(names)))
-        values[lanes] = self._numbers([row for _, row in results], (periods, len(names)), lanes, width, t)
-        return (states.reshape(live.shape),), list(values.reshape(*live.shape, periods, -1).transpose(3, 0, 1, 2))
+        levers = self.spec.levers
+        actions = levers[ACTION].values(codes[:, 0]) if list(levers) == [ACTION] else by_name(levers, codes)
+        results = each(one, [states.tolist(), actions, world.constants[0].tolist(), world.keys.tolist()])
+        return _objects([after for after, _ in results]), [row for _, row in results]
 
     def _mismatch(self, returned: Any) -> str:
         if not isinstance(returned, tuple | list) or len(returned) != 2:
@@ -186,7 +192,7 @@ class PythonSimulator(Simulator):
 
     def _of_states(self, call: Callable[[Any], Any], state: Leaves, kind: type) -> Array:
         grid = state[0].shape
-        return np.array(self._each(call, zip(state[0].flat), grid[1]), dtype=kind).reshape(*grid, -1)
+        return np.array(self._each(call, [state[0].ravel()], grid[1]), dtype=kind).reshape(*grid, -1)
 
     def observe(self, state: Leaves) -> Array:
         def one(state: Any) -> list[float]:
@@ -194,8 +200,9 @@ class PythonSimulator(Simulator):
             parts = [seen[name] for name in self._observed]
             try:
                 numbers = [float(part) for part in parts]
-            except TypeError:
-                numbers = np.concatenate([np.ravel(part) for part in parts], dtype=float).tolist()
+            except (TypeError, ValueError):
+                flat = np.concatenate([np.ravel(part) for part in parts])
+                numbers = flat.astype(float).tolist() if flat.dtype.kind in "biuf" else []
             if len(numbers) != len(self.spec.observations) or sum(numbers) * 0 != 0:
                 raise Unusable(f"observed {seen!r:.80}, which must be {len(self.spec.observations)} finite numbers")
             return numbers

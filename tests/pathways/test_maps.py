@@ -6,6 +6,7 @@ import waypost as wp
 from waypost.analysis.fronts import hypervolume
 from waypost.pathways.rejoin import rejoined
 from waypost.simulation.graph import Graph
+from waypost.simulation.scenarios import sample
 
 OBJECTIVES = ["safety", "cost"]
 
@@ -73,3 +74,31 @@ def test_settings_that_would_do_nothing_are_refused(search):
         solved(Ladder(), "metro-map", of=search, routes=20)
     with pytest.raises(wp.InputError, match="has no front"):
         solved(Ladder(), "metro-map", of=solved(Ladder(), "fixed"))
+
+
+class BuiltOnce(wp.Model):
+    horizon = 4
+    uncertainties = {"need": wp.Real(0, 10)}
+    actions, idle = wp.Choice(["bore", "truck", "wait"]), "wait"
+    outcomes = {"cost": wp.Minimize(), "thirst": wp.Minimize()}
+
+    def reset(self, scenario, rng):
+        return False
+
+    def allowed(self, built):
+        return ["truck", "wait"] if built else ["bore", "truck", "wait"]
+
+    def step(self, built, action, scenario, rng):
+        thirst = max(0, scenario["need"] - 6 * built - 3 * (action == "truck"))
+        return built or action == "bore", {"cost": {"bore": 9, "truck": 2, "wait": 0}[action], "thirst": thirst}
+
+
+@pytest.mark.parametrize("use", ["eps-nsga2", "borg"])
+def test_fronts_and_maps_show_only_what_the_model_allows(use):
+    search = solved(BuiltOnce(), use, train=10, evaluations=60, robustness="mean")
+    rejoining = solved(BuiltOnce(), "metro-map", train=10, validation=10, of=search, rejoin=True)
+    for solution in (search, rejoining):
+        assert (solution.policy.arrays["plan"] == 0).sum((1, 2)).max() == 1
+    for _, row in search.table().iterrows():
+        dry = wp.simulate(BuiltOnce, row, sample(search.spec, 10, 1, "train"))
+        assert dry[["cost", "thirst"]].mean().tolist() == pytest.approx([row["cost"], row["thirst"]])

@@ -20,6 +20,7 @@ from waypost.simulation.method import Method, Solution, Task, check_map
 from waypost.simulation.rewards import Rewarded, signed
 from waypost.simulation.rules.plan import plans
 from waypost.simulation.scenarios import Scenarios
+from waypost.simulation.taken import as_taken
 
 CONTENDERS = 10
 TRIAL_SCENARIOS, TRIALS_A_ROUTE = 48, 8
@@ -125,4 +126,7 @@ class _Judge:
         return self.goals.values(self._outcomes(routes))
 
     def feasible(self, routes: Routes) -> bool:
+        codes = routes[..., None].astype(float)
+        if (as_taken(self._task.runner, codes, self._task.train) != codes).any():
+            return False
         return not (self.goals.conditions and self.goals.violation(self.values(routes)).any())

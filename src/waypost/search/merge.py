@@ -12,6 +12,7 @@ from waypost.search.archive import Archive
 from waypost.search.run import Outcome, Problem
 from waypost.simulation.method import Solution, Task
 from waypost.simulation.rules.tree import rules
+from waypost.simulation.taken import as_taken
 
 
 def merged(task: Task, problem: Problem, runs: Sequence[Outcome], kind: str, given: Mapping[str, float]) -> Solution:
@@ -23,6 +24,8 @@ def merged(task: Task, problem: Problem, runs: Sequence[Outcome], kind: str, giv
     members = archive.front()
     members = members[np.lexsort(members.costs.T[::-1])]
     policy = problem.encoding.policy(members.genes)
+    if kind == "plan":
+        policy = replace(policy, arrays={"plan": as_taken(task.runner, policy.arrays["plan"], task.train)})
     policy = replace(policy, names=[f"{kind}-{number + 1}" for number in range(len(policy))])
     front = pd.DataFrame({"policy": policy.names} | dict(zip(goals.columns, members.values.T, strict=True)))
 

@@ -120,10 +120,14 @@ def prim(count: int = 100_000) -> None:
         from ema_workbench.analysis.scenario_discovery_util import _in_box
 
     (x, problems), (fresh, answers), rows = futures(count, seed=1), futures(5 * count, seed=2), []
-    wp.discover(x.head(500).assign(failed=problems["a curved boundary"][:500]), "failed > 0")  # imports
+    wp.discover(
+        x.head(500).assign(failed=problems["a curved boundary"][:500]), "failed > 0", uncertainties=list(x)
+    )  # imports
     for problem, failed in problems.items():
         table = x.assign(failed=failed)
-        ours, our_seconds = timed(lambda table=table: wp.discover(table, "failed > 0", boxes=1, density=0.8))
+        ours, our_seconds = timed(
+            lambda table=table: wp.discover(table, "failed > 0", uncertainties=list(x), boxes=1, density=0.8)
+        )
         theirs, seconds = timed(lambda failed=failed: Prim(x, failed, threshold=0.8).find_box())
         steps, limits = theirs.peeling_trajectory, ours.tables["limits"]
         step = steps[steps["density"] >= 0.8]["coverage"].idxmax()

@@ -50,11 +50,13 @@ def simulate(
         table[list(runner.spec.outcomes)] = runs.series.reshape(len(table), -1).astype(float)
         table = table.dropna(subset=list(runner.spec.outcomes)).reset_index(drop=True)
     table.attrs.update(runner.spec.columns)
-    return table if len(policy) > 1 else table.drop(columns=["policy"] if series else ["policy", "scenario"])
+    if len(policy) > 1 or series:
+        return table if len(policy) > 1 else table.drop(columns="policy")
+    return table.drop(columns=["policy", "scenario"]).set_axis(futures.numbers)
 
 
 def as_policy(runner: Runner, plan: Any) -> Policy:
-    spec, policy = runner.spec, getattr(plan, "policy", plan)
+    spec, policy = runner.spec, plan if isinstance(plan, pd.Series) else getattr(plan, "policy", plan)
     if not isinstance(policy, Policy):
         return plans(encode_plan(spec, plan)[None], ["plan"])
     home = getattr(plan, "spec", spec)
@@ -143,8 +145,9 @@ def solve(
 
         measures = [method.robustness] if hasattr(method, "robustness") else []
         with display.bar("stability test") as progress:
-            train = stability(runner, seed, measures, None, progress).facts["scenarios"]
-        display.say(f"{train} training scenarios")
+            found = stability(runner, seed, measures, None, progress)
+        train = found.facts["scenarios"]
+        display.say(found.sentence)
     sets = (
         scenarios_from(train, runner.spec, seed, "train"),
         scenarios_from(validation, runner.spec, seed, "validation"),

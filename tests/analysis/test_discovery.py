@@ -23,7 +23,7 @@ def futures(count=3000, seed=0):
 
 
 def discover(table, failed, **settings):
-    return wp.discover(table.assign(unmet=60.0 * failed), "unmet > 30", **settings)
+    return wp.discover(table.assign(unmet=60.0 * failed), "unmet > 30", uncertainties=list(table), **settings)
 
 
 @BOTH
@@ -152,7 +152,9 @@ def test_too_few_failures_or_successes_are_a_finding(count, words, tmp_path):
 def test_conditions_join_with_and_and_or():
     table, _ = futures(200)
     table["cost, total"], table["oil and gas"] = table.coal, table.gas
-    found = wp.discover(table, "cost, total > 0 and oil and gas <= 10 or cost, total < -40")
+    found = wp.discover(
+        table, "cost, total > 0 and oil and gas <= 10 or cost, total < -40", uncertainties="coal:demand"
+    )
     assert found.facts["failures"] == ((table.coal > 0) & (table.gas <= 10) | (table.coal < -40)).sum()
 
 
@@ -161,7 +163,7 @@ def test_a_gap_names_its_row(column):
     table = futures(50)[0].assign(unmet=1.0)
     table.loc[7, column] = np.nan
     with pytest.raises(wp.InputError, match=f"row 7: {column} is nan"):
-        wp.discover(table, "unmet > 30")
+        wp.discover(table, "unmet > 30", uncertainties="coal:demand")
 
 
 @pytest.mark.slow

@@ -70,3 +70,23 @@ def test_a_stored_policy_runs_on_its_own_model_alone(tmp_path, monkeypatch):
     assert pd.read_csv("a.csv")["supply"].tolist() == pytest.approx(results.runs("flush")["supply"].tolist())
     with pytest.raises(wp.InputError, match="made for a model with another horizon"):
         waypost("simulate", "lake", "--policy", "out/methods/flush", "--out", "b.csv")
+
+
+@pytest.mark.parametrize("out", ["tank.py", "a.xlsx", "."])
+def test_simulate_writes_nothing_but_csv(tmp_path, monkeypatch, out):
+    monkeypatch.chdir(write_study(tmp_path).parent)
+    with pytest.raises(wp.InputError, match="is not a CSV file"):
+        waypost("simulate", "tank.py", "--out", out)
+
+
+def test_check_notes_misspelt_declarations_and_names_the_default_action(tmp_path):
+    model, _ = wp.new(tmp_path)
+    model.write_text(model.read_text().replace("idle =", "idel ="))
+    found = repr(wp.check(str(model)))
+    assert "idel is not read; did you mean idle?" in found and "doing nothing means carry-on" in found
+
+
+def test_a_bad_declaration_names_its_own_line(tmp_path):
+    (tmp_path / "m.py").write_text("import waypost as wp\n\nrange_ = wp.Real(0, 1, nominal=30)\n")
+    with pytest.raises(wp.InputError, match=r"30 is out of range.*\(m.py, line 3\)"):
+        wp.check(str(tmp_path / "m.py"))

@@ -43,5 +43,5 @@ def test_a_failed_run_comes_with_a_command_that_repeats_it(waypost):
 
 def test_discover_reads_what_simulate_wrote(waypost):
     waypost("simulate m.py:make --scenarios 300 --workers 1 --out runs.csv")
-    assert "where a is at least 0.7;" in waypost("discover runs.csv 'y >= 0.7' --out d")
+    assert "where a is at least 0.7;" in waypost("discover runs.csv 'y >= 0.7' --uncertainty a:b --out d")
     assert list(pd.read_csv("d/boxes.csv")["density"]) == [1]

@@ -72,7 +72,7 @@ def test_an_archive_is_read_by_name_with_its_arrays_as_columns(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"y.cls": "1\n"}, "y.cls has 1 rows for 2"), ({"metadata.json": "{}"}, "not a whole EMA"), (None, "not a whole")],
+    [({"y.cls": "1\n"}, "y has 1 rows for 2"), ({"metadata.json": "{}"}, "not a whole EMA"), (None, "not a whole")],
 )
 def test_a_broken_archive_gets_one_line(tmp_path, change, message):
     path = archive(tmp_path / "a.tar.gz", MEMBERS | (change or {}))

@@ -89,3 +89,16 @@ def test_printing_draws_the_figures_that_were_never_scrolled_to(page):
     assert page.locator(".plot:has(.main-svg)").count() < page.locator(".plot").count()
     assert page.pdf(format="A4").startswith(b"%PDF")
     assert page.locator(".plot:has(.main-svg)").count() == page.locator(".plot").count()
+
+
+def test_figures_regain_their_heights_after_the_window_has_been_narrow(page):
+    def heights(width):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.evaluate("dispatchEvent(new Event('resize'))")
+        return page.evaluate("[...document.querySelectorAll('.plot')].map(plot => plot.offsetHeight)")
+
+    for plot in page.locator(".plot:visible").all():
+        plot.scroll_into_view_if_needed()
+    wide = heights(1280)
+    assert heights(360) != wide
+    assert heights(1280) == wide

@@ -18,7 +18,7 @@ def runs():
 
 @pytest.fixture(scope="module")
 def found(runs):
-    return wp.discover(runs, "y > 4")
+    return wp.discover(runs, "y > 4", uncertainties=[NAME, "kind"])
 
 
 def test_users_words_stay_text(runs, found):
@@ -51,4 +51,4 @@ def test_heat_maps_hold_each_policys_means_on_one_scale():
 
 def test_without_a_box_the_finding_is_given(runs):
     with pytest.raises(wp.InputError, match="never fails"):
-        wp.figures.boxes(wp.discover(runs, "y > 99"))
+        wp.figures.boxes(wp.discover(runs, "y > 99", uncertainties="kind"))

@@ -53,3 +53,17 @@ def test_a_bad_scenario_names_its_place(tmp_path, text, message):
 def test_too_many_scenarios_are_refused():
     with pytest.raises(wp.InputError, match="past the limit"):
         wp.simulate(Reservoir, None, 10**12)
+
+
+def test_picked_runs_repeat_with_their_own_noise(tmp_path):
+    worst = wp.simulate(Reservoir, "release", 50).nsmallest(5, "supply")
+    pd.testing.assert_frame_equal(again := wp.simulate(Reservoir, "release", worst), worst)
+    pd.testing.assert_frame_equal(wp.simulate(Reservoir, "release", again[::-1]), worst[::-1])
+    worst.rename_axis("scenario").assign(policy="mine").to_csv(tmp_path / "worst.csv")
+    pd.testing.assert_frame_equal(wp.simulate(Reservoir, "release", tmp_path / "worst.csv"), worst)
+
+
+def test_scenarios_may_be_a_list_of_rows():
+    assert wp.simulate(Reservoir, None, [{"inflow": 3}, {"inflow": 7}])["inflow"].tolist() == [3, 7]
+    with pytest.raises(wp.InputError, match="give a whole number"):
+        wp.simulate(Reservoir, None, 1e3)

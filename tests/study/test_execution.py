@@ -179,3 +179,33 @@ def test_validation_varies_what_the_test_does_after_screening(tmp_path, test_all
     results = run({"model": model, "screen": {"samples": 64}, "scenarios": {"test_all": test_all}}, tmp_path)
     assert [results.scenarios(each)["idle"].nunique() > 1 for each in ("train", "validation", "test")] == varied
     assert results.findings("fixing").facts["correlation"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("kind", ["market", "python"])
+def test_a_study_with_its_own_data_is_reused_from_any_folder_and_after_a_move(tmp_path, monkeypatch, kind):
+    from waypost.cases.market.case import copy_case
+    from waypost.study.settings import read_study
+    from waypost.study.stages import Schedule
+
+    def keys(study):
+        return [stage.key for stage in Schedule(read_study(Path(study)), 1, None).stages()]
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    copy_case("victoria-2025", tmp_path / "a/region")
+    (tmp_path / "a/m.py").write_text(
+        "import waypost as wp\n"
+        "def make(table):\n"
+        "    return wp.from_function(lambda: {'y': len(open(table).read())}, outcomes={'y': wp.Info()})\n"
+    )
+    models = {
+        "market": '"victoria"\noptions.case = "region"',
+        "python": '"m.py:make"\noptions.table = "region/fleet.csv"',
+    }
+    (tmp_path / "a/s.toml").write_text(f"model = {models[kind]}")
+    monkeypatch.chdir(tmp_path / "a")
+    first = keys("s.toml")
+    monkeypatch.chdir(tmp_path)
+    Path("a").rename("b")
+    assert keys("b/s.toml") == first
+    edit(Path("b/region/fleet.csv"), "Yallourn", "Yallourn West")
+    assert not set(keys("b/s.toml")) & set(first)

@@ -31,10 +31,16 @@ def test_a_file_needs_no_model(runs, tmp_path, name):
     assert wp.robustness(path, {"cost": "min"}, "mean")["cost"].item() == pytest.approx(runs["cost"].mean())
 
 
-def test_a_plain_table_says_which_columns_were_taken_for_uncertainties(runs):
-    plain = pd.DataFrame(runs.to_dict("list")).assign(later=runs["cost"])
-    plain.insert(0, "name", [f"run {i}" for i in range(len(plain))])
-    assert "taken to be size, pumps, rain and flow;" in str(wp.discover(plain, "cost > 50"))
+def test_a_plain_table_must_say_which_columns_are_uncertainties(runs):
+    with pytest.raises(wp.InputError, match="which of size, pumps, rain, flow, cost are uncertainties"):
+        wp.discover(pd.DataFrame(runs.to_dict("list")), "cost > 50")
+
+
+def test_the_pair_that_ema_workbench_returns_is_a_table_of_runs(runs, tmp_path):
+    pair = pd.DataFrame(runs[["size", "pumps", "rain"]].to_dict("list")), {"cost": runs["cost"].to_numpy()}
+    assert set(wp.discover(pair, "cost > 50").tables["limits"]["uncertainty"]) == {"size", "pumps"}
+    wp.write_ema(pair, tmp_path / "runs.tar.gz")
+    assert wp.read_ema(tmp_path / "runs.tar.gz")["cost"].tolist() == runs["cost"].tolist()
 
 
 def test_several_policies_need_a_choice_and_pooling_keeps_a_scenarios_runs_together(runs):

@@ -17,7 +17,7 @@ class Explained(Findings):
         return str(self.facts["sentence"])
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.sentence, self.facts.get("note")]))
+        return self.sentence
 
     def __repr__(self) -> str:
         first = [table.to_string(index=False, max_rows=40, float_format="{:.3g}".format) for table in self._shown]

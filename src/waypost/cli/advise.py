@@ -30,12 +30,13 @@ def advise(
     scenario: Annotated[int | None, typer.Option(help="Which simulated future the template shows, from 1.")] = None,
 ) -> None:
     """Advise the next action, from stored results and what has happened so far."""
-    from waypost.files.write import to_json, write_csv
+    from waypost.files.write import check_csv_name, to_json, write_csv
     from waypost.study import advice
 
     if template:
         if history:
             raise InputError("--template writes a history and --history reads one; give one of them")
+        check_csv_name(template)
         if template.exists():
             raise InputError(f"{template} exists already; choose another name")
         write_csv(template, advice.example_history(folder, step, 1 if scenario is None else scenario))

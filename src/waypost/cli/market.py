@@ -23,11 +23,10 @@ def validate(
     """Set the market's simulated history beside the record."""
     from waypost.cases import find_model
     from waypost.cases.market import Market, validation
-    from waypost.files.write import write_csv, write_text
+    from waypost.files.write import check_csv_name, write_csv, write_text
     from waypost.report.validation import plot_validation
 
-    if out.is_dir() or out.suffix.lower() != ".csv":
-        raise InputError(f"--out {out} is not a CSV file; give a name that ends in .csv")
+    check_csv_name(out)
     market = find_model(Market, {"case": ALIASES.get(case, case)} | parse_options(option))
     assert isinstance(market, Market)
     if out.exists() and any(map(out.samefile, market.files)):

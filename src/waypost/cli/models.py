@@ -31,15 +31,17 @@ def simulate(
     """Run a plan in many scenarios. By default the plan does nothing."""
     from waypost import api
     from waypost.cases import find_model
+    from waypost.files.write import check_csv_name
     from waypost.simulation.runner import Runner
     from waypost.simulation.scenarios import scenarios_from
 
     if plan is not None and policy is not None:
         raise InputError("both --plan and --policy are given; keep one")
-    if out.is_dir() or (Path(scenarios).exists() and out.exists() and out.samefile(scenarios)):
-        raise InputError(f"--out {out} is a folder, or the file of scenarios; name a new CSV file")
+    check_csv_name(out)
     options = parse_options(option)
     runner = Runner(find_model(model, options), workers, cluster)
+    if out.exists() and any(Path(each).exists() and out.samefile(each) for each in (scenarios, *runner.model.files)):
+        raise InputError(f"--out {out} holds the scenarios or the model's data; name a new CSV file")
     chosen = api.as_policy(runner, _stored(policy) if policy else parse_plan(plan, runner.spec.actions))
     futures = scenarios_from(int(scenarios) if scenarios.lstrip("-").isdecimal() else scenarios, runner.spec, seed)
     api.simulate_to_file(model, options, runner, chosen, futures, out)

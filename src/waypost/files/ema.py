@@ -6,7 +6,7 @@ import math
 import re
 import tarfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,6 +19,7 @@ from waypost.files import limits
 from waypost.files.write import to_json, whole
 
 LABELS = ["scenario", "policy", "model"]
+Pair = tuple[pd.DataFrame, Mapping[str, Any]]
 
 
 def _columns(name: str, shape: Sequence[int]) -> list[str]:
@@ -58,11 +59,24 @@ def _read(archive: tarfile.TarFile) -> pd.DataFrame:
     types, categories = metadata["experiments"], metadata.get("categories", {})
     order = sorted(cells, key=lambda name: {"policy": 0, "scenario": 1, "model": 2}.get(str(name), 3))
     inputs = pd.DataFrame({name: _typed(cells[name], types[name], categories.get(name)) for name in order})
+    return _joined(
+        inputs, [(kind, name, _values(member(file), file, kind)) for kind, name, file in metadata["outcomes"]]
+    )
+
+
+def from_pair(pair: Pair) -> pd.DataFrame:
+    """The table of the experiments and outcomes that `perform_experiments` and `load_results` return."""
+    experiments, outcomes = pair
+    parts = [("ArrayOutcome", name, np.asarray(values)) for name, values in outcomes.items()]
+    return _joined(experiments.reset_index(drop=True), parts)
+
+
+def _joined(inputs: pd.DataFrame, parts: list[tuple[str, str, NDArray[Any]]]) -> pd.DataFrame:
+    """`parts` holds each outcome's kind, name and values."""
     outcomes, arrays = [], {}
-    for kind, name, file in metadata["outcomes"]:
-        values = _values(member(file), file, kind)
+    for kind, name, values in parts:
         if len(values) != len(inputs):
-            raise InputError(f"{file} has {len(values):,} rows for {len(inputs):,} experiments; save the results again")
+            raise InputError(f"{name} has {len(values):,} rows for {len(inputs):,} experiments; save the results again")
         if values.ndim > 1:
             arrays[name] = [kind, list(values.shape[1:])]
         outcomes.append(pd.DataFrame(values.reshape(len(values), -1), columns=_columns(name, values.shape[1:])))
@@ -100,11 +114,12 @@ def _literal(text: str) -> Any:
     return value if isinstance(value, int | float) and str(value) == text else text
 
 
-def write_ema(table: pd.DataFrame, path: str | Path, outcomes: Sequence[str] | None = None) -> None:
+def write_ema(table: pd.DataFrame | Pair, path: str | Path, outcomes: Sequence[str] | None = None) -> None:
     """Write a table of runs as an archive for EMA Workbench's `load_results`.
 
     `outcomes` names the columns that are outcomes, which Waypost's own tables know already. All others are inputs.
     """
+    table = from_pair(table) if isinstance(table, tuple) else table
     known = [name for name in table.attrs.get("outcomes", ()) if name in table]
     if not (outcomes := known if outcomes is None else list(outcomes)):
         raise InputError('say which columns are outcomes, as in outcomes=["cost"]')

@@ -95,6 +95,8 @@ class Folder:
         )
         for name in (*DERIVED, *stale):
             _remove(self.path / name, self.path / "checkpoints" / "bin")
+        for emptied in (each for each in self.path.glob("runs/*/") if not any(each.iterdir())):
+            emptied.rmdir()
         return kept
 
     def work(self, key: str) -> Path:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from waypost.errors import InputError
 from waypost.files.cells import csv_text
 
 
@@ -27,6 +28,12 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_csv_name(path: Path) -> None:
+    """A slip must not put CSV text in the place of a model, or under a workbook's name."""
+    if path.is_dir() or path.suffix.lower() != ".csv":
+        raise InputError(f"{path} is not a CSV file; give a name that ends in .csv")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -41,8 +41,6 @@ class Model:
     """Files that the results depend on and that Python does not open itself, such as an external program's."""
     transferable: bool = True
     """False if the state holds its scenario, so that it cannot be stepped under another."""
-    takes_rng: bool = True
-    """False if `step` never uses `rng`, which saves seeding it."""
     timeout: float | None = None
     """The seconds after which one call of a plain-Python model counts as hung."""
 
@@ -161,7 +159,7 @@ def observation_names(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
 def outcome_mismatch(declared: Collection[str], returned: Any) -> str | None:
     """What is wrong with the outcomes that a step returned, if anything."""
     if not isinstance(returned, Mapping):
-        return f"returned a {type(returned).__name__} as its outcomes; return the state and a dict"
+        return f"returned a {type(returned).__name__} as its outcomes; they must be a dict, by name"
     if missing := [name for name in declared if name not in returned]:
         return f"did not return the declared outcome {missing[0]!r}; it returned {list(returned)}"
     return None

@@ -44,7 +44,11 @@ def globals_used(function: FunctionType) -> dict[str, Any]:
 def describe_error(error: BaseException) -> str:
     """An exception in one line, with the innermost place in the user's code that it passed through."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [each for each in frames if not each.filename.startswith("<frozen") and not is_installed(Path(each.filename))]
+    own = [
+        each
+        for each in frames
+        if not each.filename.startswith(("<frozen", "<string>")) and not is_installed(Path(each.filename))
+    ]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
 
@@ -138,5 +142,7 @@ def make_model(maker: Any, options: Mapping[str, Any]) -> Model:
     elif options:
         raise InputError("options need a model class or a function that makes the model, not a finished model")
     if not isinstance(maker, Model):
+        if hasattr(maker, "run_model"):
+            raise InputError("this is an EMA Workbench model; wrap it with wp.from_ema")
         raise InputError(f"a {type(maker).__name__} is not a model; derive from wp.Model, or use wp.from_function")
     return maker

@@ -35,7 +35,7 @@ def heat_maps(
     """
     if isinstance(source, Results) or (isinstance(source, str | Path) and Path(source).is_dir()):
         return _draw(*_of_a_study(results_of(source), name, outcome, x, y), cells)
-    if not (isinstance(source, RunSource) and outcome and x and y):
+    if not (isinstance(source, pd.DataFrame | tuple | str | Path) and outcome and x and y):
         raise InputError("outside a study, a heat map takes a table of runs; give it with outcome, x and y")
     return _draw(source, outcome, x, y, cells)
 

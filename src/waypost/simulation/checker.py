@@ -1,14 +1,18 @@
 """Tests of a model before it is trusted with a study."""
 
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, Literal
 
 import numpy as np
 
 from waypost.errors import ModelError
+from waypost.model.base import Model
 from waypost.model.isolation import Noise, copied
+from waypost.model.loading import is_users
 from waypost.model.python import PythonSimulator
 from waypost.simulation.fingerprint import digest
 from waypost.simulation.policy import Policy
@@ -63,7 +67,7 @@ def check_model(runner: Runner) -> Checkup:
             if np.allclose(outcomes, again, rtol=1e-5, atol=1e-12)
             else Verdict("fail", "repeatable: the same runs gave other outcomes; keep all that changes in the state")
         )
-        if isinstance(runner.simulator, PythonSimulator):
+        if type(runner.simulator) is PythonSimulator:
             verdicts += _habits(runner, policy, scenarios)
         many = sample(spec, int(np.clip(budget / 2, 1, 2000)) * (16 if runner.simulator.traceable else 1), 2)
         seconds = _timed(runner, policy[-1], many)
@@ -73,8 +77,21 @@ def check_model(runner: Runner) -> Checkup:
         verdicts.append(Verdict("note", f"{', '.join(still)} never changed in these runs"))
     if spec.horizon > 1 and spec.levers and not spec.observations:
         verdicts.append(Verdict("note", "there is no observe(), so an adaptive policy sees only the step number"))
+    if spec.actions and spec.idle is None:
+        action = spec.actions[int(spec.default_action[0])]
+        verdicts.append(Verdict("note", f"there is no idle action, so doing nothing means {action}"))
+    verdicts += _misspelt(runner.model)
     verdicts.append(Verdict("ok", f"speed: {duration(seconds)} a run on one core"))
     return Checkup(verdicts, seconds)
+
+
+def _misspelt(model: Model) -> Iterator[Verdict]:
+    """Names of the model's own that are close to a declaration or method which it leaves out."""
+    own = {name for kind in type(model).__mro__ if is_users(sys.modules.get(kind.__module__)) for name in vars(kind)}
+    unused = [name for name in vars(Model) if name not in own | vars(model).keys() and not name.startswith("_")]
+    for name in sorted(each for each in own - vars(Model).keys() if not each.startswith("_")):
+        for meant in get_close_matches(name, unused, 1, 0.75):
+            yield Verdict("note", f"{name} is not read; did you mean {meant}?")
 
 
 def _timed(runner: Runner, policy: Policy, scenarios: Scenarios) -> float:

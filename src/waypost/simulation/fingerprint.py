@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -32,6 +33,8 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(hash_name="sha1")
         self._seen: set[int] = set()
+        self.paths: list[str] = []
+        """The values that may be paths. Only the last part of each is in the hash."""
 
     def memoize(self, obj: Any) -> None:
         if type(obj) is not tuple:  # whether equal tuples are one object is an accident of compilation
@@ -44,6 +47,9 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             super().save(type(obj).__name__)
 
     def _content(self, obj: Any) -> Any:
+        if isinstance(obj, Path) or (type(obj) is str and os.sep in obj):
+            self.paths.append(str(obj))
+            return Path(obj).name
         if isinstance(obj, CodeType):
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, frozenset | MappingProxyType):
@@ -73,12 +79,14 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
 
 def digest(*values: Any) -> str:
     """A short digest of any values, the same in every process."""
-    return str(_Hasher().hash(values)[:16])
+    hasher = _Hasher()
+    content = hasher.hash(values)
+    return hashlib.sha1(repr((content, hasher.paths)).encode()).hexdigest()[:16]
 
 
 def fingerprint(runner: Runner) -> str:
-    model = runner.model
-    values = digest(model, type(model))
+    model, hasher = runner.model, _Hasher()
+    values = hasher.hash((model, type(model)))
     files = {Path(each).resolve() for each in model.files}
     for missing in (each for each in files if not each.exists()):
         raise InputError(f"{model.name}.files names {missing}, which does not exist")
@@ -89,7 +97,12 @@ def fingerprint(runner: Runner) -> str:
     if not runner.simulator.compiled:
         files |= _files_read(runner)
     leaves = [leaf for each in files for leaf in ([each] if each.is_file() else each.rglob("*")) if leaf.is_file()]
-    return digest(values, sorted((leaf.name, file_digest(leaf)) for leaf in leaves))
+    # Data counts by its content, so it may move, or be named from another folder, if its name alone says which it is.
+    places = {each for leaf in leaves for each in (leaf.resolve(), leaf.resolve().parent)}
+    names = Counter(place.name for place in places)
+    movable = {str(place) for place in places if names[place.name] == 1}
+    others = [path for path in hasher.paths if "\0" in path or os.path.realpath(path) not in movable]
+    return digest(values, others, sorted((leaf.name, file_digest(leaf)) for leaf in leaves))
 
 
 def file_digest(path: Path) -> str:
@@ -101,7 +114,7 @@ def _files_read(runner: Runner) -> set[Path]:
     """The user's files that the model reads, and does not write, in enough runs to take each of its choices."""
     choices = [len(each.options) for each in runner.spec.uncertainties.values() if isinstance(each, Choice)]
     scenarios = sample(runner.spec, min(max(choices, default=1), PROBES), 0)
-    policy = plans(encode_plan(runner.spec)[None], ["default"])
+    policy = plans(encode_plan(runner.spec)[None], ["that does nothing"])
     with _watching() as opened:
         runner.alone().run(policy, scenarios)
     read = {path for path, written in opened.items() if not written}

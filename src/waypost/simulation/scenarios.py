@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from waypost.errors import InputError, at, unknown
 from waypost.files import limits
 from waypost.files.tables import read_table
+from waypost.model.base import RESERVED
 from waypost.model.spaces import Choice, Floats
 from waypost.model.spec import Spec
 
@@ -21,6 +22,7 @@ SETS: tuple[SetName, ...] = get_args(SetName)
 SET_SIZE = 1 << 28
 """Each set has this many noise ids of its own. Those from `FRESH_NOISE` up are free for anyone to draw."""
 FRESH_NOISE = len(SETS) * SET_SIZE
+Values = pd.DataFrame | Mapping[str, Any] | list[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,9 @@ def sample(spec: Spec, count: int, seed: int, name: SetName = "test", vary: Coll
     return scenarios
 
 
-def from_values(spec: Spec, values: pd.DataFrame | Mapping[str, Any], seed: int, name: SetName = "test") -> Scenarios:
-    """Scenarios from a table of values, or one from a mapping. Uncertainties left out are nominal."""
-    table = values if isinstance(values, pd.DataFrame) else pd.DataFrame([dict(values)])
+def from_values(spec: Spec, values: Values, seed: int, name: SetName = "test") -> Scenarios:
+    """Scenarios from a table or a list of rows, or one from a mapping. Uncertainties left out are nominal."""
+    table = pd.DataFrame([dict(values)] if isinstance(values, Mapping | pd.Series) else values)
     for column in set(table) - {*spec.uncertainties, *_passed_over(spec)}:
         raise unknown("uncertainty", column, spec.uncertainties)
     if not len(table):
@@ -107,7 +109,19 @@ def from_values(spec: Spec, values: pd.DataFrame | Mapping[str, Any], seed: int,
                         space.encode(bad)
                 else:
                     codes[:, i] = np.array([space.encode(each) for each in distinct])[positions]
-    return Scenarios.of(spec, codes, seed, name, table.get("noise"))
+    scenarios = Scenarios.of(spec, codes, seed, name, table.get("noise"))
+    if isinstance(values, pd.DataFrame) and "outcomes" in values.attrs and "noise" not in table:
+        return _numbered(scenarios, np.asarray(table.get("scenario", table.index)))
+    return scenarios
+
+
+def _numbered(scenarios: Scenarios, numbers: NDArray[Any]) -> Scenarios:
+    """Rows of a table of runs keep their numbers, and so their noise, however they were sorted or picked."""
+    if numbers.dtype.kind not in "iuf" or not ((numbers >= 0) & (numbers < SET_SIZE) & (numbers % 1 == 0)).all():
+        return scenarios
+    numbers = numbers.astype(np.int64)
+    distinct = len(np.unique(numbers)) == len(numbers)
+    return replace(scenarios, noise=scenarios.noise[0] + numbers, numbers=numbers if distinct else scenarios.numbers)
 
 
 def read_scenarios(spec: Spec, path: Path, seed: int, name: SetName = "test") -> Scenarios:
@@ -136,15 +150,18 @@ def read_scenarios(spec: Spec, path: Path, seed: int, name: SetName = "test") ->
     noise = table.numbers("noise") if "noise" in table else None
     if noise is not None and (bad := (noise % 1 != 0) | (noise < 0) | (noise >= 1 << 32)).any():
         table.fail(int(bad.argmax()), f"noise must be a whole number from 0 to {(1 << 32) - 1}")
-    return Scenarios.of(spec, codes, seed, name, noise)
+    scenarios = Scenarios.of(spec, codes, seed, name, noise)
+    if noise is None and "scenario" in table and all(outcome in table for outcome in spec.outcomes):
+        return _numbered(scenarios, pd.to_numeric(table.cells["scenario"], errors="coerce").to_numpy(float))
+    return scenarios
 
 
 def _passed_over(spec: Spec) -> list[str]:
     """Other columns that Waypost's own tables have, so that those can be read back as scenarios."""
-    return ["scenario", "noise", *spec.outcomes]
+    return [*RESERVED, *spec.outcomes]
 
 
-ScenarioSource = int | str | Path | pd.DataFrame | Mapping[str, Any] | Scenarios
+ScenarioSource = int | str | Path | Values | Scenarios
 
 
 def scenarios_from(
@@ -153,10 +170,12 @@ def scenarios_from(
     """Scenarios from a count, "nominal", a file, a table, or a mapping for a single one."""
     if isinstance(source, Scenarios):
         return source
-    if isinstance(source, pd.DataFrame | Mapping):
+    if isinstance(source, pd.DataFrame | pd.Series | Mapping | list):
         return from_values(spec, source, seed, name)
     if isinstance(source, str | Path):
         return (
             from_values(spec, {}, seed, name) if source == "nominal" else read_scenarios(spec, Path(source), seed, name)
         )
+    if not isinstance(source, int | np.integer):
+        raise InputError(f'the scenarios are {source!r:.40}; give a whole number, "nominal", a file or a table')
     return sample(spec, source, seed, name, vary)

@@ -236,5 +236,6 @@ class Consultation:
         if self.history.table is None and (self.stored.high[0] > self.stored.low[0]).any():
             yield "No history was given, so typical observations stand in for the real ones."
         if self.history.allowed is None and not self.effects.open.all():
-            closed = ", ".join(np.array(self.spec.actions)[~self.open]) or "nothing"
-            yield f"To judge by like cases, the model rules out {closed} now. An `allowed` column can say otherwise."
+            closed = ", ".join(np.array(self.spec.actions)[~self.open])
+            state = f"the model rules out {closed}" if closed else "every action is open"
+            yield f"To judge by like cases, {state} now. An `allowed` column can say otherwise."

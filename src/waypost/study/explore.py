@@ -2,16 +2,14 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from waypost.analysis.boxes import CATEGORIES
 from waypost.analysis.discovery import Discovery, outcomes_named
 from waypost.analysis.screening import Screen
-from waypost.analysis.wording import Explained, listed
+from waypost.analysis.wording import Explained
 from waypost.cases import find_model
 from waypost.errors import InputError, unknown
 from waypost.files.folder import locked
@@ -69,8 +67,8 @@ def discover(
 ) -> Explained:
     """Where a policy fails, from a table of its runs, a CSV or .xlsx file, or an EMA Workbench archive.
 
-    `uncertainties` are the columns to look in, by name or as "first:last". Waypost's tables and archives know theirs;
-    in any other they are by default those to the left of the outcome. Among several policies choose one, or "all".
+    `uncertainties` are the columns to look in, by name or as "first:last". Waypost's tables in memory and EMA
+    Workbench's results know theirs. Among several policies choose one, or "all".
     The `settings` are those of a study's `[discover.NAME]`.
     """
     chosen, named = parse(Discovery, {"fails": fails, **settings}), outcomes_named(fails)
@@ -84,14 +82,12 @@ def discover(
     elif "outcomes" in about:
         inputs = [name for name in columns if name not in {*about["outcomes"], *named}]
     else:
-        inputs = list(takewhile(lambda name: name not in named, columns)) or columns
-        inputs = [name for name in inputs if name not in named and not _is_label(table[name])]
+        # A guess could take an outcome for a cause, and explain the failures perfectly by it.
+        shown = ", ".join(columns[:40]) + ", ..." * (len(columns) > 40)
+        remedy = 'name them with --uncertainty FIRST:LAST, or uncertainties="FIRST:LAST"'
+        raise InputError(f"the table does not say which of {shown} are uncertainties; {remedy}")
     units = {name: about.get("units", {}).get(name, "") for name in inputs}
-    found = chosen.on(table, units, about.get("choices", ()), [name for name in columns if name not in units], seed)
-    if given or "outcomes" in about:
-        return found
-    note = f"The uncertainties were taken to be {listed(list(map(str, inputs))) or 'none'}; name them if that is wrong."
-    return Explained({**found.facts, "note": note}, found.tables)
+    return chosen.on(table, units, about.get("choices", ()), [name for name in columns if name not in units], seed)
 
 
 def _spanned(name: str, columns: list[str]) -> list[str]:
@@ -99,11 +95,6 @@ def _spanned(name: str, columns: list[str]) -> list[str]:
     for end in set(ends) - set(columns):
         raise unknown("column", end, columns)
     return columns[min(map(columns.index, ends)) : max(map(columns.index, ends)) + 1]
-
-
-def _is_label(column: "pd.Series[Any]") -> bool:
-    """Whether a column names or dates its rows, and so cannot be an input."""
-    return column.dtype.kind not in "iuf" and column.nunique() > CATEGORIES
 
 
 def _of_policy(table: pd.DataFrame, policy: Any) -> pd.DataFrame:
@@ -114,5 +105,5 @@ def _of_policy(table: pd.DataFrame, policy: Any) -> pd.DataFrame:
     if policy not in (None, "all"):
         raise unknown("policy", policy, names)
     if policy is None and len(names) > 1:
-        raise InputError(f'the table has {len(names)} policies; choose one, such as policy={names[0]!r}, or "all"')
+        raise InputError(f"the table has {len(names)} policies; choose one as the policy, such as {names[0]}, or all")
     return table

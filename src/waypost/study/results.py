@@ -157,6 +157,9 @@ class Results:
 
     def means(self, which: SetName = "test", statistic: str = "mean") -> pd.DataFrame:
         """One statistic, with a row for each method and policy and a column for each outcome."""
+        for what, name, known in (("set", which, SETS), ("statistic", statistic, SUMMARY[5:])):
+            if name not in known:
+                raise unknown(what, name, known)
         if (which, statistic) not in self._means:
             rows = self.summary[self.summary["set"] == which]
             self._means[which, statistic] = rows.pivot_table(statistic, ["method", "policy"], "outcome", sort=False)

@@ -92,6 +92,8 @@ def parse(kind: type[S], values: Mapping[str, Any]) -> S:
 
 def find_study(name: str | Path) -> Path:
     """A study file, or the bundled study of that name."""
+    if re.search(r"\.py(:\w+)?$", str(name)):
+        raise InputError(f'{name} is a model; name it in a study file, as model = "{name}", and run that')
     if Path(name).is_file():
         return Path(name)
     if str(name) in BUNDLED:

@@ -190,7 +190,7 @@ class Schedule:
         vary = self._vary(job.results, "train")
         findings = stability(self.training, self.study.seed, self._measures(), vary, job.progress)
         findings.save(job.folder)
-        job.say(f"{findings.facts['scenarios']} training scenarios")
+        job.say(findings.sentence)
 
     def _do_scenarios(self, name: SetName, job: Job) -> None:
         scenarios = self.given[name]

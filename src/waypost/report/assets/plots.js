@@ -54,6 +54,7 @@
     // On a touch screen a drag must scroll the page.
     Object.assign(layout, { width }, matchMedia("(pointer: coarse)").matches && { dragmode: false });
     plot.style.height = `${layout.height}px`;
+    plot.dataset.room = width;
     return figure;
   }
 
@@ -70,7 +71,7 @@
   function refresh() {
     near.disconnect();
     for (const plot of plots) {
-      if (plot.dataset.width !== String(plot.clientWidth)) laidOut(plot, plot.clientWidth);
+      if (plot.dataset.room !== String(plot.clientWidth)) laidOut(plot, plot.clientWidth);
       near.observe(plot);
     }
   }

@@ -34,6 +34,13 @@ def encode_plan(spec: Spec, plan: Any = None) -> Floats:
     """The codes [T, L] of one action for every step, or of a list. By default, the idle or nominal action."""
     if plan is None:
         return np.tile(spec.default_action, (spec.horizon, 1))
+    if isinstance(plan, pd.Series):  # a row of `plan_table`, maybe with other columns
+        columns = plan_table(spec, plans(encode_plan(spec)[None])).columns[1:]
+        for missing in columns.difference(plan.index):
+            raise InputError(f"the plan has no {missing!r}; give a row of a solution's table(), or a list of actions")
+        plan = [
+            dict(zip(spec.levers, step, strict=True)) for step in plan[columns].to_numpy().reshape(spec.horizon, -1)
+        ]
     actions = list(plan) if isinstance(plan, list | tuple | np.ndarray) else [plan]
     if len(actions) not in (1, spec.horizon):
         raise InputError(f"the plan has {len(actions)} actions; give one, or one for each of the {spec.horizon} steps")

@@ -55,7 +55,7 @@ def table(title, columns):
 def study(case, size):
     methods = {
         "nothing": {"use": "fixed"},
-        "plans": {"use": "eps-nsga2", "evaluations": 100 * size},
+        "plans": {"use": "eps-nsga2", "evaluations": 150 * size},
         "map": {"use": "metro-map", "of": "plans", "pathways": 4},
         "agent": {"use": "robust-dqn", "follow": "map", "episodes": 1000 * size},
     }
@@ -143,7 +143,7 @@ def calls(case, size, out):
                 pass
 
     def figures():
-        for name in set(wp.figures.__all__) - {"stability", "operator_shares"}:
+        for name in set(wp.figures.__all__) - {"stability", "operator_shares", "heat_maps"}:
             getattr(wp.figures, name)(made["results"])
 
     return {

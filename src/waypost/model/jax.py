@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import platformdirs
 
 from waypost.errors import InputError, ModelError
@@ -134,12 +135,15 @@ class _OnHost(Simulator):
 
     def __init__(self, traced: JaxSimulator) -> None:
         self.spec, self.block = traced.spec, traced.block
+        self._absent = {name for name in ("allowed", "done") if not traced.model.defines(name)}
         self._compiled = {
             name: jax.jit(getattr(traced, name)) for name in ("prepare", "reset", "step", "observe", "allowed", "done")
         }
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        return jax.device_get(self._compiled[method](*arguments))
+        if method in self._absent:
+            return None
+        return jax.tree.map(np.asarray, self._compiled[method](*arguments))  # `device_get` costs more than a small step
 
     def prepare(self, codes: Array) -> Any:
         return self._call("prepare", codes)

@@ -18,7 +18,7 @@ def _curves(results: Results, column: str, what: str) -> dict[str, pd.DataFrame]
     tables = {method: results.solution(method).tables.get("curve", pd.DataFrame()) for method in results.methods}
     curves = {name: each for name, each in tables.items() if len(each) > 1 and each.filter(regex=f"^{column}").size}
     if not curves:
-        raise InputError(f"{results.folder} has no {what}; add one to the study")
+        raise InputError(f"{results.folder} has no {what}, or none that ran for long enough to draw a curve")
     return curves
 
 

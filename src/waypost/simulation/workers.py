@@ -86,7 +86,9 @@ def in_processes(call: Callable[[T], Any], items: list[T], workers: int) -> Iter
     while done < len(items):
         # Workers take their folder and import path when they start, so a change in either calls for new ones.
         setting = os.getpid(), Path.cwd(), tuple(sys.path)
-        pool = get_reusable_executor(workers, timeout=300, initializer=_follow, initargs=setting)
+        # A process of `multiprocessing` waits for its idle children before it exits.
+        idle = 300 if multiprocessing.parent_process() is None else 2
+        pool = get_reusable_executor(workers, timeout=idle, initializer=_follow, initargs=setting)
         try:
             # loky cannot shut down past a cancelled future, and shutting down ends them all anyway.
             for result in in_order(partial(pool.submit, call), items[done:], 4 * workers, cancel=False):

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import waypost as wp
+from waypost.cases import find_model
 from waypost.simulation import runner
+from waypost.simulation.runner import Runner
 
 OUTCOMES = {"y": wp.Minimize(), "pid": wp.Info()}
 
@@ -78,3 +80,18 @@ def test_a_model_that_always_crashes_is_blamed():
 def test_threads_give_what_one_worker_gives():
     alone, spread = (wp.simulate("lake", 0.04, 700, workers=workers) for workers in (1, 2))
     pd.testing.assert_frame_equal(alone, spread, check_exact=True)
+
+
+def test_matrices_are_never_factored_from_two_threads_where_jax_would_hang():
+    import jax.numpy as jnp
+
+    class Solving(wp.JaxModel):
+        uncertainties = {"a": wp.Real(1, 2)}
+        outcomes = {"y": wp.Minimize()}
+
+        def step(self, state, action, scenario, rng):
+            return state, {"y": jnp.linalg.solve(scenario["a"] * jnp.eye(24), jnp.ones(24)).sum()}
+
+    assert Runner(Solving(), 2).workers == 1 and Runner(find_model("lake"), 2).workers == 2
+    runs = wp.simulate(Solving, None, 2000, workers=2)
+    assert runs["y"].tolist() == pytest.approx((24 / runs["a"]).tolist(), rel=1e-5)

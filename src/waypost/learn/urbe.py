@@ -123,7 +123,8 @@ def visited(precision: Array, features: Array, actions: Array, live: Array) -> A
 
 def uncertainty_targets(precision: Array, features: Array, episodes: Episodes, discount: Array) -> Array:
     """w [E, T], which solves w = ν + γ²w' along the actions really taken, with ν = φᵀΣφ."""
-    local = jnp.einsum("nf,afg,ng->na", features, jnp.linalg.inv(precision), features)
+    covariance = jax.lax.map(jnp.linalg.inv, precision)  # as one batch it may hang; see `model.jax.LAPACK`
+    local = jnp.einsum("nf,afg,ng->na", features, covariance, features)
     local = of_action(local[..., None], episodes.actions.ravel()).reshape(episodes.live.shape)
     return traced_back(jnp.maximum(local, 0) * episodes.live, discount**2 * next_step(episodes.live))
 

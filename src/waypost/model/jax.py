@@ -1,5 +1,6 @@
 """The batched simulator of a `JaxModel`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,9 @@ from waypost.model.base import Model, observation_names, outcome_mismatch
 from waypost.model.simulator import Array, Leaves, Simulator, World
 from waypost.model.spaces import Space
 from waypost.model.spec import ACTION
+
+LAPACK = re.compile(r"= (lu|cholesky|eigh?|qr|geq(rf|p3)|svd|schur|hessenberg|(tridiagonal|triangular)(_solve)?)\b")
+"""A batch of these waits in one of JAX's threads for the others, so batches from several callers can wait for ever."""
 
 
 def keep_compiled_code() -> None:
@@ -47,12 +51,15 @@ class JaxSimulator(Simulator):
         if model.periods is not None:
             raise InputError(f"{model.name}: a JaxModel reports one period a step; remove periods")
         try:
-            jax.eval_shape(self._trace, jnp.zeros(len(self.spec.uncertainties)), jnp.zeros(len(self.spec.levers)))
+            program = jax.make_jaxpr(self._trace)(
+                *(jnp.zeros(len(each)) for each in (self.spec.uncertainties, self.spec.levers))
+            )
         except ModelError:
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
             raise ModelError(f"{model.name} cannot be compiled by JAX: {cause}") from error
+        self.one_thread = bool(LAPACK.search(str(program)))
 
     def _trace(self, codes: Array, action: Array) -> None:
         """Learn the structure of the scenario, state and observation from one abstract step."""

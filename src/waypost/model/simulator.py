@@ -46,6 +46,8 @@ class Simulator(ABC):
     """Whether the methods are pure JAX functions, to be called under `jit`."""
     compiled = True
     """Whether the work releases the GIL, so that threads can share it."""
+    one_thread = False
+    """Whether calls must not overlap in one process."""
     block = 64
     """The most scenarios worth putting in one call."""
 

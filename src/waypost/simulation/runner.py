@@ -54,7 +54,7 @@ class Runner:
         self.simulator = model.simulator()
         self.spec = self.simulator.spec
         self.client = connect(cluster)
-        self._workers = workers
+        self._workers = 1 if self.simulator.one_thread else workers
         self.steps = 0
         """Simulator steps so far. A method that steps the simulator itself adds its own."""
         self._cache = PrefixCache()

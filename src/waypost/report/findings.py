@@ -91,7 +91,10 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
     for name in [] if gains else found.outcomes[:MOST]:
         mean = _amount(found, name, found.profiles[leader, name].measures["mean"])
         yield f"Under {_who(found, leader)}, {name} averages {mean}."
-    others = {_who(found, method): each for method, each in found.behind.items() if method != leader and found.weights}
+    others = {}
+    for method in (each for each in found.behind if each != leader and found.weights):
+        fewer = (count := found.results.tested(method)) < found.results.tested(leader)
+        others[_who(found, method) + f" in only {count:,} futures" * fewer] = found.behind[method]
     if ahead := [name for name, each in others.items() if each.low > 0]:
         yield f"It was chosen on the validation futures; in the test, {few(ahead)} scored higher."
     if level := [name for name, each in others.items() if each.low <= 0 <= each.high]:

@@ -95,13 +95,13 @@ class Victoria:
         table(title, ["Map", "Routes", "Hypervolume lost", "Hindsight gain, in reward"], rows)
 
         earned = {}
-        dqn = self.like_the_study("robust-dqn", ["updates", "episodes"])
+        dqn = self.like_the_study("robust-dqn", ["updates", "episodes", "mix"])
         for name, each in maps.items():
             for agent, use, settings in (("DQN", "robust-dqn", dqn), ("look-ahead", "lookahead", {"candidates": 2000})):
                 solution = self.solve(use, follow=each, weights=self.weights, **settings)
                 earned[name, agent] = self.rewards(solution.policy)[0]
                 if name == "rejoined":
-                    rules = self.solve("signposts", agent=solution, scenarios=2000)
+                    rules = self.solve("signposts", agent=solution, scenarios=4000)
                     earned[name, f"signposts from {agent}"] = self.rewards(rules.policy)[0]
         header = ["Map", "Policy", "Gain over the map's best pathway", "Share of the map's hindsight gain"]
         rows = [

@@ -134,11 +134,14 @@ def claims(studies, volumes):
     for outcome in ("renewable_share", "emissions"):
         ours, free = (market.outcomes(name, [outcome])[0, :, 0] for name in ("map-agent", "free-agent"))
         changes.append(np.array(paired_difference(ours, free)) / free.mean())
-    shown = ["{:+.1%} (95% interval {:+.1%} to {:+.1%})".format(*each) for each in changes]
+    shown = ["{:+.2%} (95% interval {:+.2%} to {:+.2%})".format(*each) for each in changes]
     yield (
         "*The map improves the agent, with 23% more renewables and 28% less emissions,* "
-        f"{verdict([changes[0][1] > 0, changes[1][2] < 0])} in direction. Against the free agent, "
-        f"the map's agent changes the renewable share by {shown[0]} and emissions by {shown[1]}."
+        f"{verdict([changes[0][1] > 0, changes[1][2] < 0])}, judged by direction alone. Against the free agent, "
+        f"the map's agent changes the renewable share by {shown[0]} and emissions by {shown[1]}. "
+        "Marasco's actions have little to work with here. They build nothing, and with no action only "
+        f"{mean(market, 'no-action', 'spilled_mwh') / mean(market, 'no-action', 'demand_mwh'):.1%} of demand is spilled "
+        "renewable energy."
     )
 
 
@@ -200,7 +203,7 @@ def main(out):
         "Means over all the pathways of each front. Ours are from 500 fresh scenarios, and his from the search's.",
         beside(studies["marasco-measures"], MEASURES, MARKET),
         "## Marasco's rewards",
-        "A DQN trained and tested in the nominal scenario.",
+        "A DQN trained and tested in the nominal scenario. Where a row repeats the first, it gained nothing by acting.",
         beside(studies["marasco-rewards"], REWARDS, MARKET),
         "## Time",
         "The sum of each study's stages, on the [benchmark machine](performance.md).",

@@ -140,8 +140,8 @@ def claims(studies, volumes):
         f"{verdict([changes[0][1] > 0, changes[1][2] < 0])}, judged by direction alone. Against the free agent, "
         f"the map's agent changes the renewable share by {shown[0]} and emissions by {shown[1]}. "
         "Marasco's actions have little to work with here. They build nothing, and with no action only "
-        f"{mean(market, 'no-action', 'spilled_mwh') / mean(market, 'no-action', 'demand_mwh'):.1%} of demand is spilled "
-        "renewable energy."
+        f"{mean(market, 'no-action', 'spilled_mwh') / mean(market, 'no-action', 'demand_mwh'):.1%} of demand "
+        "is spilled renewable energy."
     )
 
 

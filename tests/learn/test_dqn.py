@@ -20,7 +20,8 @@ from toy_learn import (
 
 import waypost as wp
 from waypost.learn import dqn
-from waypost.learn.methods import DeterministicDqn, PreferenceDqn, RobustDqn
+from waypost.learn.methods import DeterministicDqn, RobustDqn
+from waypost.learn.preference import PreferenceDqn
 from waypost.simulation.policy import View
 
 

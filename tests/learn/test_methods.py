@@ -8,8 +8,9 @@ import pytest
 from toy_learn import Crossing, Omen, Shop, Tank, task_for
 
 import waypost as wp
-from waypost.learn.methods import DqnUrbe, Epopt, PreferenceDqn, RobustDqn, simplex
+from waypost.learn.methods import DqnUrbe, Epopt, RobustDqn
 from waypost.learn.pilot import Pilot
+from waypost.learn.preference import PreferenceDqn, simplex
 from waypost.simulation import method as methods
 from waypost.simulation.baselines import Random
 from waypost.simulation.method import Checkpoint, Solution

@@ -15,7 +15,7 @@ import numpy as np
 from waypost.learn.fitting import Fit, Layers, descend, minibatches, new_layers, steps_of
 from waypost.learn.lesson import RECORD, Lesson, with_fresh_noise
 from waypost.learn.methods import Dqn
-from waypost.learn.training import CHECKS, Learner, along
+from waypost.learn.training import CHECKS, Learner
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
 from waypost.simulation.graph import OFF, Graph
@@ -186,7 +186,7 @@ class Navigator(Learner):
         lesson = self.lesson
         assert lesson.graph
         layers = new_layers(lesson, lesson.rng(0), self.settings.hidden, lesson.sizes[1])
-        nodes = along(lesson.graph, self.routes)
+        nodes = lesson.graph.along(self.routes)
         layers["node_out"][nodes] = CLOSED
         layers["node_out"][nodes, self.routes] = 0
         return Fit.of(layers)

@@ -13,7 +13,6 @@ from waypost.learn.lesson import Lesson
 from waypost.model.jax import keep_compiled_code
 from waypost.model.simulator import Array
 from waypost.model.spaces import Floats
-from waypost.simulation.graph import Graph
 from waypost.simulation.policy import Arrays, Policy
 from waypost.simulation.rules.explorers import Wandering
 from waypost.simulation.rules.network import last_layer
@@ -115,13 +114,5 @@ def _staying(lesson: Lesson, arrays: Arrays, pathway: Array) -> Arrays:
     assert lesson.graph
     last = last_layer(arrays)
     silent = {name: np.zeros_like(arrays[name]) for name in (f"w{last}", f"b{last}", "node_out")}
-    silent["node_out"][:, along(lesson.graph, pathway[None])[0], pathway] = lesson.scale
+    silent["node_out"][:, lesson.graph.along(pathway[None])[0], pathway] = lesson.scale
     return {**arrays, **silent}
-
-
-def along(graph: Graph, routes: Array) -> Array:
-    """The node [R, T] before each step of the routes."""
-    nodes = np.zeros_like(routes)
-    for t in range(1, routes.shape[1]):
-        nodes[:, t] = graph.successors[nodes[:, t - 1], routes[:, t - 1]]
-    return nodes

@@ -95,9 +95,7 @@ def online(
 def on_map(task: Task, graph: Graph, candidates: Scenarios, vector: Floats, samples: int) -> Policy:
     spec, routes = task.spec, graph.routes()
     tree = Graph.prefix_tree(routes, len(spec.actions))
-    nodes = np.zeros(routes.shape, int)
-    for t in range(1, spec.horizon):
-        nodes[:, t] = tree.successors[nodes[:, t - 1], routes[:, t - 1]]
+    nodes = tree.along(routes)
     # Only where two routes still share their history is there anything to weigh.
     shared, first = np.unique(nodes, return_index=True)
     keep = (np.bincount(nodes.ravel())[shared] > 1) | (shared == 0)

@@ -30,6 +30,13 @@ class Graph:
         """Where the actions lead from the nodes. A run that has left the graph stays OFF."""
         return np.where(nodes == OFF, OFF, self.successors[nodes, actions])
 
+    def along(self, routes: NDArray[np.integer]) -> NDArray[np.int64]:
+        """The node [R, T] before each step of the routes."""
+        nodes = np.zeros(routes.shape, np.int64)
+        for t in range(1, routes.shape[1]):
+            nodes[:, t] = self.successors[nodes[:, t - 1], routes[:, t - 1]]
+        return nodes
+
     def routes(self) -> NDArray[np.int64]:
         """Every route [n, T] from the start to an end, in order."""
         routes, nodes = np.zeros((1, 0), np.int64), np.zeros(1, np.int32)

@@ -29,7 +29,7 @@ METHODS = {
     "deterministic-dqn": "waypost.learn.methods:DeterministicDqn",
     "dqn-urbe": "waypost.learn.methods:DqnUrbe",
     "epopt": "waypost.learn.methods:Epopt",
-    "preference-dqn": "waypost.learn.methods:PreferenceDqn",
+    "preference-dqn": "waypost.learn.preference:PreferenceDqn",
     "metro-map": "waypost.pathways.maps:MetroMap",
     "signposts": "waypost.pathways.signposts:Signposts",
     "lookahead": "waypost.pathways.lookahead:Lookahead",

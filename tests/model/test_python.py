@@ -166,3 +166,11 @@ def test_a_function_gets_values_and_reports_them():
 def test_a_horizon_past_the_limit_is_refused():
     with pytest.raises(wp.InputError, match="past the limit of 100,000"):
         wp.simulate(type("Long", (Reservoir,), {"horizon": 10**9}))
+
+
+def test_a_functions_habits_are_checked_too():
+    model = wp.from_function(
+        lambda x: {"y": x + random.random(), "spare": 0}, levers={"x": wp.Real(0, 1)}, outcomes={"y": wp.Minimize()}
+    )
+    found = repr(wp.check(model))
+    assert "spare returned but not declared" in found and "a global random generator is used" in found

@@ -35,6 +35,11 @@ class FunctionModel(Model):
     def name(self) -> str:
         return getattr(self.function, "__name__", "function")
 
+    def step(self, state: Any, action: Any, scenario: Any, rng: Any) -> tuple[Any, Any]:
+        """One run on its own, as the checker makes it."""
+        arguments = scenario | (action if type(action) is dict else {"action": action})
+        return None, self.function(**arguments, rng=rng) if self.takes_rng else self.function(**arguments)
+
     def simulator(self) -> "FunctionSimulator":
         return FunctionSimulator(self)
 

@@ -13,7 +13,7 @@ from waypost.errors import ModelError
 from waypost.model.base import Model
 from waypost.model.isolation import Noise, copied
 from waypost.model.loading import is_users
-from waypost.model.python import PythonSimulator
+from waypost.model.python import PythonSimulator, by_name
 from waypost.simulation.fingerprint import digest
 from waypost.simulation.policy import Policy
 from waypost.simulation.rewards import pilot_plans
@@ -67,7 +67,7 @@ def check_model(runner: Runner) -> Checkup:
             if np.allclose(outcomes, again, rtol=1e-5, atol=1e-12)
             else Verdict("fail", "repeatable: the same runs gave other outcomes; keep all that changes in the state")
         )
-        if type(runner.simulator) is PythonSimulator:
+        if isinstance(runner.simulator, PythonSimulator):
             verdicts += _habits(runner, policy, scenarios)
         many = sample(spec, int(np.clip(budget / 2, 1, 2000)) * (16 if runner.simulator.traceable else 1), 2)
         seconds = _timed(runner, policy[-1], many)
@@ -105,7 +105,7 @@ def _timed(runner: Runner, policy: Policy, scenarios: Scenarios) -> float:
 def _habits(runner: Runner, policy: Policy, scenarios: Scenarios) -> Iterator[Verdict]:
     """Call the model directly, to see what the simulator otherwise makes up for."""
     model, spec, rng = runner.model, runner.spec, np.random.default_rng(0)
-    (scenario,) = runner.simulator.prepare(scenarios.codes[:1])[0]
+    scenario = model.prepare(by_name(spec.uncertainties, scenarios.codes[:1])[0])
     actions = runner.run(policy[-1], scenarios[:1], ["actions"]).actions[0, 0]
     in_place = False
     extra: set[Any] = set()

@@ -33,8 +33,6 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(hash_name="sha1")
         self._seen: set[int] = set()
-        self.paths: list[str] = []
-        """The values that may be paths. Only the last part of each is in the hash."""
 
     def memoize(self, obj: Any) -> None:
         if type(obj) is not tuple:  # whether equal tuples are one object is an accident of compilation
@@ -47,9 +45,6 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             super().save(type(obj).__name__)
 
     def _content(self, obj: Any) -> Any:
-        if isinstance(obj, Path) or (type(obj) is str and os.sep in obj):
-            self.paths.append(str(obj))
-            return Path(obj).name
         if isinstance(obj, CodeType):
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, frozenset | MappingProxyType):
@@ -77,15 +72,27 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
         return getattr(obj, "__bases__", ()), members
 
 
+class _ModelHasher(_Hasher):
+    """Hashes only the last part of each value that may be a path, and lists those values in `paths`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.paths: list[str] = []
+
+    def _content(self, obj: Any) -> Any:
+        if isinstance(obj, Path) or (type(obj) is str and os.sep in obj):
+            self.paths.append(str(obj))
+            return Path(obj).name
+        return super()._content(obj)
+
+
 def digest(*values: Any) -> str:
     """A short digest of any values, the same in every process."""
-    hasher = _Hasher()
-    content = hasher.hash(values)
-    return hashlib.sha1(repr((content, hasher.paths)).encode()).hexdigest()[:16]
+    return str(_Hasher().hash(values)[:16])
 
 
 def fingerprint(runner: Runner) -> str:
-    model, hasher = runner.model, _Hasher()
+    model, hasher = runner.model, _ModelHasher()
     values = hasher.hash((model, type(model)))
     files = {Path(each).resolve() for each in model.files}
     for missing in (each for each in files if not each.exists()):

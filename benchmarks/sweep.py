@@ -5,7 +5,6 @@
 A cold command starts without compiled code on the disk. A cold function is the first call in a process that has it.
 """
 
-import json
 import os
 import shlex
 import subprocess
@@ -22,6 +21,7 @@ import pandas as pd
 
 import waypost as wp
 from waypost.cases import find_model
+from waypost.report.recipe import value_text
 
 
 class Case(NamedTuple):
@@ -63,12 +63,6 @@ def study(case, size):
     return {"model": case.model, "options": case.options, "scenarios": scenarios, "methods": methods}
 
 
-def toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + "}"
-    return json.dumps(value)
-
-
 def command(line, cache):
     places = {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": str(cache)}
     words = [sys.executable, "-m", "waypost", *shlex.split(line)]
@@ -77,7 +71,7 @@ def command(line, cache):
 
 
 def model_commands(case, size, out):
-    Path(f"{out}.toml").write_text("\n".join(f"{key} = {toml(each)}" for key, each in study(case, size).items()))
+    Path(f"{out}.toml").write_text("\n".join(f"{key} = {value_text(each)}" for key, each in study(case, size).items()))
     model = " ".join([case.model, *(f"--option {key}={each}" for key, each in case.options.items())])
     return {
         "check": f"check {model}",

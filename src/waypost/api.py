@@ -50,8 +50,10 @@ def simulate(
         table[list(runner.spec.outcomes)] = runs.series.reshape(len(table), -1).astype(float)
         table = table.dropna(subset=list(runner.spec.outcomes)).reset_index(drop=True)
     table.attrs.update(runner.spec.columns)
-    if len(policy) > 1 or series:
-        return table if len(policy) > 1 else table.drop(columns="policy")
+    if len(policy) > 1:
+        return table
+    if series:
+        return table.drop(columns="policy")
     return table.drop(columns=["policy", "scenario"]).set_axis(futures.numbers)
 
 

@@ -93,7 +93,7 @@ def _holds_up(found: Evidence, hindsight: pd.DataFrame) -> Iterator[str]:
         yield f"Under {_who(found, leader)}, {name} averages {mean}."
     others = {}
     for method in (each for each in found.behind if each != leader and found.weights):
-        fewer = (count := found.results.tested(method)) < found.results.tested(leader)
+        fewer = (count := found.futures[method]) < found.futures[leader]
         others[_who(found, method) + f" in only {count:,} futures" * fewer] = found.behind[method]
     if ahead := [name for name, each in others.items() if each.low > 0]:
         yield f"It was chosen on the validation futures; in the test, {few(ahead)} scored higher."

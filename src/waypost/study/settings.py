@@ -17,6 +17,8 @@ from waypost.simulation.method import Method, Settings
 from waypost.study.bundled import BUNDLED
 
 S = TypeVar("S", bound=BaseModel)
+CODE = re.compile(r"\.py(:\w+)?$")
+"""The end of a reference to a user's code."""
 
 METHODS = {
     "fixed": "waypost.simulation.baselines:Fixed",
@@ -92,7 +94,7 @@ def parse(kind: type[S], values: Mapping[str, Any]) -> S:
 
 def find_study(name: str | Path) -> Path:
     """A study file, or the bundled study of that name."""
-    if re.search(r"\.py(:\w+)?$", str(name)):
+    if CODE.search(str(name)):
         raise InputError(f'{name} is a model; name it in a study file, as model = "{name}", and run that')
     if Path(name).is_file():
         return Path(name)
@@ -126,7 +128,7 @@ def _anchored(value: Any, folder: Path, key: str = "") -> Any:
     """Make references to code relative to `folder`, and likewise options that spell out a path that is there."""
     if isinstance(value, dict):
         return {name: _anchored(each, folder, name) for name, each in value.items()}
-    if isinstance(value, str) and key != "title" and re.search(r"\.py(:\w+)?$", value):
+    if isinstance(value, str) and key != "title" and CODE.search(value):
         return str(folder / value)
     if isinstance(value, str) and key not in ("train", "validation", "test") and _is_path(value, key, folder):
         return str(folder / value)
